@@ -1,0 +1,140 @@
+"""A release and today's code share a group under exactly-once, while records flow."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from kafka2bq_loadtest import commits
+from kafka2bq_loadtest.errors import LoadtestError
+from kafka2bq_loadtest.producer import produce
+from kafka2bq_loadtest.service import MODES, ServiceProcess
+from tests.release.offsets import intent_in, positions
+from tests.release.streams import FLUSHES, flush
+
+PARTITIONS = 6
+
+# The service, which first says where its code comes from.
+REPLICA = """
+import kafka2bq, runpy
+print(kafka2bq.__file__, flush=True)
+runpy.run_module("kafka2bq", run_name="__main__")
+"""
+
+
+@pytest.fixture
+def released_packages(release):
+    try:
+        commits.resolve(release)
+    except LoadtestError as error:  # A shallow clone or an unpacked archive lacks the history.
+        pytest.skip(str(error))
+    return commits.install(release)
+
+
+@pytest.fixture
+def job(new_job):
+    job = new_job(partitions=PARTITIONS).configure(bigquery=MODES["exactly_once"])
+    job.bigquery.configure(keep="kafka", latency=0.05)
+    return job
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize(
+    ("leaving", "coming"), [("release", "checkout"), ("checkout", "release")], ids=["upgrade", "rollback"]
+)
+def test_rolling_change_of_version_loses_and_repeats_no_row(released_packages, job, stack, leaving, coming):
+    def start(version, name):
+        return start_replica(job, name, released_packages, is_release=version == "release")
+
+    with traffic(stack, job):
+        drained, killed = start(leaving, "drained"), start(leaving, "killed")
+        wait_for_progress(job, drained, killed)
+        successor = start(coming, "successor")
+        wait_for_progress(job, drained, killed, successor)
+
+        assert drained.terminate() == 0
+        assert drained.events("drained")
+        wait_for_progress(job, killed, successor)
+
+        kill_with_intents(job, killed)
+        wait_for_progress(job, successor)
+    job.wait_until_committed(successor)
+    assert successor.terminate() == 0
+
+    ends = job.kafka.end_offsets(job.topic)
+    assert job.landed() == (sum(ends.values()), sum(ends.values()), 0)
+    assert job.committed() == ends
+    assert not any(intent_in(metadata) for _, metadata in positions(job.kafka, job.group).values())
+    for replica in drained, killed, successor:
+        assert replica.events("blocked") == replica.events("stream gone") == []
+
+
+def start_replica(job, name, released_packages, is_release):
+    config = job.config(kafka={"properties": {"client.id": name}})
+    environment = commits.environment(released_packages) if is_release else {}
+    command = [sys.executable, "-c", REPLICA, "run"]
+    replica = job.enter_context(ServiceProcess(config, command=command, env=environment))
+    assert replica.wait_for("starting")["engine"] == "native"
+    assert Path(replica.stdout.splitlines()[0]).is_relative_to(released_packages) == is_release
+    return replica
+
+
+@contextmanager
+def traffic(stack, job):
+    with ThreadPoolExecutor() as pool:
+        producing = pool.submit(produce, stack, job.topic, rate=500, stop=(stop := Event()))
+        try:
+            yield
+        finally:
+            stop.set()
+        assert not producing.result().failed
+
+
+def name_of(replica):
+    return replica.config["kafka"]["properties"]["client.id"]
+
+
+def shares(job):
+    return {
+        each.client_id: {number for _, number in each.partitions} for each in job.kafka.members(job.group)
+    }
+
+
+def wait_for_progress(job, *replicas):
+    """Until these replicas share the partitions evenly, and each partition has then moved on."""
+    even = {name_of(each): PARTITIONS // len(replicas) for each in replicas}
+    watched = replicas[-1]
+    watched.wait_until(lambda: {k: len(v) for k, v in shares(job).items()} == even, f"the shares {even}")
+    ends = job.kafka.end_offsets(job.topic)
+
+    def has_moved_on():
+        committed = job.committed()
+        return all(committed.get(partition, 0) > end for partition, end in ends.items())
+
+    watched.wait_until(has_moved_on, f"commits beyond {ends}")
+
+
+def kill_with_intents(job, replica):
+    """Leaves one intent that is not flushed, and others that are flushed but whose offsets have not moved.
+
+    A new owner that skips the flush of the first loses rows. One that ignores the others repeats rows.
+    """
+    job.inject("server_error", **FLUSHES)
+    pending = []
+
+    def is_stuck_on_every_partition():
+        owned, committed = shares(job).get(name_of(replica), ()), positions(job.kafka, job.group)
+        query = f"SELECT _kafka.partition, MAX(_kafka.offset) + 1 AS shown FROM {job.table} GROUP BY 1"
+        shown = {row["partition"]: row["shown"] for row in job.bigquery.query(query)}
+        intents = {each: intent_in(committed[each][1]) for each in owned}
+        pending[:] = [at for each, at in intents.items() if at and at["next_offset"] > shown[each]]
+        return len(pending) == len(owned) > 1
+
+    replica.wait_until(is_stuck_on_every_partition, "an intent on each of its partitions")
+    replica.kill()
+    job.bigquery.clear_faults()
+    for intent in pending[1:]:
+        flush(job, intent)
