@@ -7,7 +7,7 @@ kafka:
   topics: [beacons]
   # Needed only where the group is new and the table already has rows. To take over from Kafka Connect:
   # start_from: {group: connect-beacons}
-  on_offset_lost: block             # If retention deletes unread records, wait for a person to decide.
+  on_offset_lost: block             # If retention deletes unread records, wait for an operator to decide.
   # TLS and the login, as docs/connections.md describes. Without one of these, connections are plaintext.
   # properties_file: /run/secrets/client.properties
   # auth: google

@@ -9,7 +9,7 @@ import requests
 
 from kafka2bq.config import Config, RegistryConfig
 from kafka2bq.credentials import GoogleCredentials
-from kafka2bq.model import Trouble
+from kafka2bq.model import RecoverableError
 from kafka2bq_loadtest import state
 from kafka2bq_loadtest.errors import LoadtestError
 from kafka2bq_loadtest.librdkafka import connection_properties
@@ -73,5 +73,5 @@ class Target:
 def _google_token() -> str:
     try:
         return asyncio.run(GoogleCredentials().token())
-    except Trouble as trouble:
-        raise LoadtestError(str(trouble)) from None
+    except RecoverableError as error:
+        raise LoadtestError(str(error)) from None

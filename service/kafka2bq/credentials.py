@@ -4,7 +4,7 @@ import asyncio
 from datetime import UTC
 from typing import Any
 
-from kafka2bq.model import Blocked, Transient
+from kafka2bq.model import BlockedError, TransientError
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _REFRESH_SECONDS = 10
@@ -17,12 +17,12 @@ class GoogleCredentials:
         self._refreshing = asyncio.Lock()
 
     async def token(self) -> str:
-        """Raises Transient or Blocked."""
+        """Raises TransientError or BlockedError."""
         async with self._refreshing:
             if self._is_refused or not (self._credentials and self._credentials.valid):
                 try:
                     self._credentials = await asyncio.to_thread(_refresh, self._credentials)
-                except Blocked:
+                except BlockedError:
                     self._credentials = None  # Looked up afresh, so that a new key file needs no restart.
                     raise
                 self._is_refused = False
@@ -64,7 +64,7 @@ def _refresh(credentials: Any) -> Any:
         credentials = credentials or google.auth.default(scopes=_SCOPES)[0]
         credentials.refresh(send)
     except exceptions.DefaultCredentialsError as error:
-        raise Blocked(
+        raise BlockedError(
             "credentials",
             "No usable Google credentials. Use Workload Identity, or set GOOGLE_APPLICATION_CREDENTIALS "
             f"to a service account's key file. {error.args[0]}",
@@ -72,6 +72,6 @@ def _refresh(credentials: Any) -> Any:
     except exceptions.GoogleAuthError as error:
         unreachable = exceptions.TransportError
         if error.retryable or isinstance(error, unreachable) or isinstance(error.__cause__, unreachable):
-            raise Transient("credentials", f"Cannot get a token from Google: {error.args[0]}") from None
-        raise Blocked("credentials", f"Google refuses these credentials: {error.args[0]}") from None
+            raise TransientError("credentials", f"Cannot get a token from Google: {error.args[0]}") from None
+        raise BlockedError("credentials", f"Google refuses these credentials: {error.args[0]}") from None
     return credentials

@@ -86,7 +86,7 @@ class Rows:
         return len(self.ends)
 
 
-class Refusal(NamedTuple):
+class InvalidRecord(NamedTuple):
     """A record that can never become a row."""
 
     offset: int
@@ -117,7 +117,7 @@ class Stopped(Failure):
     """A signal ended a job before it had a result."""
 
 
-class Trouble(Exception):
+class RecoverableError(Exception):
     """Keeps work from being done for now. Nothing is lost by it."""
 
     def __init__(self, reason: str, message: str) -> None:
@@ -125,9 +125,9 @@ class Trouble(Exception):
         self.reason = reason  # one of a few fixed words, fit for a metric's label
 
 
-class Transient(Trouble):
-    """Trouble that passes by itself, so the work is tried again without limit."""
+class TransientError(RecoverableError):
+    """It passes by itself, so the work is tried again without limit."""
 
 
-class Blocked(Trouble):
-    """Trouble that needs a person. The partitions concerned wait, and the others go on."""
+class BlockedError(RecoverableError):
+    """It needs an operator. The partitions concerned wait, and the others go on."""

@@ -115,7 +115,7 @@ def test_6_background_task_that_ends_unasked_ends_the_process(job, ending):
         async def run(self):
             {ending}
 
-        kafka.Source.run = run
+        kafka.Fetcher.run = run
         cli.main()
     """
     command = [sys.executable, "-c", textwrap.dedent(sabotage), "run"]

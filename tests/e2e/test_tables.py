@@ -13,11 +13,11 @@ import psutil
 import pytest
 from tenacity import wait_none
 
-from kafka2bq.bigquery import Warehouse, rest
+from kafka2bq.bigquery import BigQuery, rest
 from kafka2bq.config import Config
-from kafka2bq.model import Blocked, Rows, TableId
+from kafka2bq.model import BlockedError, Rows, TableId
 from kafka2bq.rows import parse_schema
-from kafka2bq.runtime import Crew, retry
+from kafka2bq.runtime import Supervisor, retry
 from kafka2bq_loadtest.service import ServiceProcess
 from kafka2bq_loadtest.stack import DATASET
 from kafka2bq_loadtest.stack.bigquery import Fault, StandIn
@@ -44,9 +44,9 @@ def ids(bigquery):
 
 @pytest.fixture
 async def new_replica(stack):
-    """Each call gives a Warehouse that knows nothing of the others."""
+    """Each call gives a BigQuery client that knows nothing of the others."""
     async with aiohttp.ClientSession() as http:
-        yield lambda **settings: Warehouse(
+        yield lambda **settings: BigQuery(
             Config.model_validate(stack.config("orders", bigquery=settings, flow={"max_batch_wait": "1ms"})),
             http,
         )
@@ -56,14 +56,14 @@ async def new_replica(stack):
 async def write(new_replica, monkeypatch):
     """Writes rows of one column, id, retrying at once, and returns the receipt."""
     monkeypatch.setattr(retry, "_BACKOFF", wait_none())
-    warehouse = new_replica()
-    table = warehouse.table(TABLE_ID)
+    client = new_replica()
+    table = client.table(TABLE_ID)
     await table.accommodate(schema(id="long"))
 
     async def write(*numbers):
-        writer = warehouse.writer(table)
-        async with Crew() as crew:
-            crew.keep(writer.run())
+        writer = client.writer(table)
+        async with Supervisor() as supervisor:
+            supervisor.spawn_daemon(writer.run())
             return await writer.submit(rows(*({"id": number} for number in numbers))).outcome()
 
     return write
@@ -107,9 +107,9 @@ async def test_required_column_blocks_only_a_schema_that_lacks_it(new_replica, b
     table = new_replica(schema_updates=policy, metadata_column=None).table(TABLE_ID)
 
     await table.accommodate(schema(id=["null", "long"]))
-    with pytest.raises(Blocked, match="ALTER COLUMN `id` DROP NOT NULL"):
+    with pytest.raises(BlockedError, match="ALTER COLUMN `id` DROP NOT NULL"):
         await table.accommodate(schema(note="string"))
-    with pytest.raises(Blocked) as mismatch:
+    with pytest.raises(BlockedError) as mismatch:
         await table.accommodate(schema(id=["null", "string"]))
 
     assert mismatch.value.reason == "column_type"

@@ -111,7 +111,7 @@ def test_stall_that_nothing_explains_fails_the_liveness_probe(job):
         from kafka2bq.pipeline import monitor
 
         monitor._STALL_SECONDS = 0.3
-        kafka.Source.run = lambda _: asyncio.Event().wait()
+        kafka.Fetcher.run = lambda _: asyncio.Event().wait()
         cli.main()
     """
     job.send(job.events([0]))

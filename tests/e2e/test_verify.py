@@ -14,7 +14,7 @@ from kafka2bq.bigquery import Queries
 from kafka2bq.bigquery.rest import Rest
 from kafka2bq.model import ConfigError, Failure
 from kafka2bq.operations import Counts
-from kafka2bq.operations.verify.reach import Reach
+from kafka2bq.operations.verify.reach import ScanRange
 from tests.e2e.tables import drop_table, nullable
 
 NOW = datetime.now(UTC)
@@ -181,12 +181,12 @@ def test_scan_skips_old_ingestion_but_not_the_streaming_buffer(job):
 
 
 def test_record_stamped_before_the_scan_starts_is_not_called_missing():
-    reach = Reach({"timePartitioning": {"type": "HOUR"}, "creationTime": stamp(days_ago(30))})
-    reach.skip_before(stamp(days_ago(2)))
+    scan_range = ScanRange({"timePartitioning": {"type": "HOUR"}, "creationTime": stamp(days_ago(30))})
+    scan_range.skip_before(stamp(days_ago(2)))
 
-    assert "earlier --from" in reach.excuse(stamp(days_ago(4)))
-    assert reach.excuse(stamp(days_ago(2.9))) is None
-    assert reach.excuse(2**63 - 1) is None
+    assert "earlier --from" in scan_range.excuse(stamp(days_ago(4)))
+    assert scan_range.excuse(stamp(days_ago(2.9))) is None
+    assert scan_range.excuse(2**63 - 1) is None
 
 
 def test_what_stands_in_the_way_is_explained(job):

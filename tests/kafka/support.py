@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from confluent_kafka import Producer
 
-from kafka2bq.kafka import Source
+from kafka2bq.kafka import Fetcher
 from kafka2bq.model import Record
 from kafka2bq.rows import read_records
-from kafka2bq.runtime import Crew
+from kafka2bq.runtime import Supervisor
 from kafka2bq.units import MiB
 
 PATIENCE = 60  # seconds, spent only by a test that fails
@@ -61,9 +61,9 @@ def varied(offsets):
 
 @asynccontextmanager
 async def running(cluster, prefetch_bytes=4 * MiB):
-    source = Source(cluster, prefetch_bytes)
-    async with asyncio.timeout(PATIENCE), Crew() as crew:
-        crew.keep(source.run())
+    source = Fetcher(cluster, prefetch_bytes)
+    async with asyncio.timeout(PATIENCE), Supervisor() as supervisor:
+        supervisor.spawn_daemon(source.run())
         yield source
 
 

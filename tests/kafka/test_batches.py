@@ -6,9 +6,9 @@ import struct
 import pytest
 from aiokafka.record.util import calc_crc32c
 
-from kafka2bq.kafka import Feed
+from kafka2bq.kafka import FetchPosition
 from kafka2bq.kafka.batches import committed_batches
-from kafka2bq.model import Blocked, Partition, Record
+from kafka2bq.model import BlockedError, Partition, Record
 from kafka2bq.rows import read_records
 from kafka2bq.rows.records import pack_records
 from kafka2bq.runtime import Budget
@@ -35,7 +35,7 @@ def visible(fetched, aborted=()):
 
 
 def feed_of(fetched):
-    feed = Feed(Partition("topic", 0), 0, Budget(MiB), asyncio.Event())
+    feed = FetchPosition(Partition("topic", 0), 0, Budget(MiB), asyncio.Event())
     batches, last = committed_batches(fetched, ())
     feed.receive(batches, last.next_offset)
     return feed
@@ -65,7 +65,7 @@ def test_damage_blocks_after_the_sound_batches(attributes, at):
     bad, aborted = damaged(batch(1, attributes, key=b"\0\0\0\0"), at), [(PRODUCER, 1)]
 
     assert visible(batch(0) + bad + batch(2), aborted) == ([0], 1)
-    with pytest.raises(Blocked, match="batch at offset 1 "):
+    with pytest.raises(BlockedError, match="batch at offset 1 "):
         visible(bad + batch(2), aborted)
 
 
@@ -75,7 +75,7 @@ def test_batch_that_cannot_be_decompressed_blocks_after_the_sound_ones(codec):
 
     assert feed.peek(before=2).next_offset == 1
     feed.advance(1)
-    with pytest.raises(Blocked, match="offset 1 cannot be decompressed"):
+    with pytest.raises(BlockedError, match="offset 1 cannot be decompressed"):
         feed.peek(before=2)
 
 

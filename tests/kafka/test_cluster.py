@@ -2,7 +2,7 @@
 
 import pytest
 
-from kafka2bq.model import Transient
+from kafka2bq.model import TransientError
 from tests.kafka.proxy import METADATA
 
 
@@ -26,7 +26,7 @@ async def test_internal_topics_match_no_pattern(kafka, name, new_topic, cluster)
 async def test_broker_that_is_starting_does_not_pass_for_an_empty_cluster(name, proxy, cluster):
     proxy.once(METADATA, lambda answer: answer.brokers.clear())
 
-    with pytest.raises(Transient, match="no brokers"):
+    with pytest.raises(TransientError, match="no brokers"):
         await cluster.partitions([name])
 
 
@@ -42,12 +42,12 @@ async def test_dead_bootstrap_server_is_passed_over(name, new_topic, new_proxy, 
 async def test_unreachable_cluster_is_named_with_the_cause(proxy, cluster):
     await proxy.stop()
 
-    with pytest.raises(Transient, match=f"Cannot reach Kafka at {proxy.address}: Connection refused"):
+    with pytest.raises(TransientError, match=f"Cannot reach Kafka at {proxy.address}: Connection refused"):
         await cluster.partitions(None)
 
 
 async def test_silent_broker_times_out(proxy, new_cluster):
     proxy.swallowed.add(METADATA)
 
-    with pytest.raises(Transient, match="did not answer: timed out"):
+    with pytest.raises(TransientError, match="did not answer: timed out"):
         await new_cluster({"request.timeout.ms": 50}).partitions(None)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kafka2bq.kafka import DeadLetterTopic, Letter
-from kafka2bq.model import Blocked, Partition, Record
+from kafka2bq.kafka import DeadLetter, DeadLetterTopic
+from kafka2bq.model import BlockedError, Partition, Record
 from kafka2bq.units import KiB
 from tests.kafka.proxy import PRODUCE, hang_up
 from tests.kafka.support import HOUR, NOW, read_with_aiokafka, varied
@@ -15,7 +15,7 @@ SMALL_TOPIC = {"max.message.bytes": str(4 * KiB)}
 @pytest.fixture
 def store(kafka, name, cluster):
     async def store_and_read(records):
-        letters = [Letter(ORIGIN, record, "decode", "not Avro", "g") for record in records]
+        letters = [DeadLetter(ORIGIN, record, "decode", "not Avro", "g") for record in records]
         await DeadLetterTopic(cluster, name).store(letters)
         return await read_with_aiokafka(kafka, Partition(name, 0), range(kafka.end_offsets(name)[0]))
 
@@ -99,10 +99,10 @@ async def test_unacknowledged_letter_is_sent_again(new_topic, proxy, store):
 async def test_topic_that_can_never_take_the_letter_blocks(new_topic, store, config, advice):
     new_topic(config=config)
 
-    with pytest.raises(Blocked, match=advice):
+    with pytest.raises(BlockedError, match=advice):
         await store([Record(0, NOW, None, b"value")])
 
 
 async def test_missing_topic_blocks(store):
-    with pytest.raises(Blocked, match="does not exist"):
+    with pytest.raises(BlockedError, match="does not exist"):
         await store(varied([0]))

@@ -8,8 +8,8 @@ from confluent_kafka.cimpl import NewPartitions
 
 from kafka2bq.kafka import Evicted
 from kafka2bq.kafka.errors import Code
-from kafka2bq.model import Position, Transient
-from kafka2bq.runtime import Crew
+from kafka2bq.model import Position, TransientError
+from kafka2bq.runtime import Supervisor
 from tests.kafka.proxy import (
     COMMIT,
     FETCH,
@@ -42,8 +42,8 @@ async def member(group, partition):
 
 @asynccontextmanager
 async def beating(member):
-    async with asyncio.timeout(PATIENCE), Crew() as crew:
-        crew.keep(member.run())
+    async with asyncio.timeout(PATIENCE), Supervisor() as supervisor:
+        supervisor.spawn_daemon(member.run())
         yield
 
 
@@ -122,7 +122,7 @@ async def test_loading_or_moving_coordinator_is_never_no_offset(proxy, group, me
     searches = len(proxy.requests[FIND_COORDINATOR])
     proxy.once(READ_OFFSETS, list_nothing, list_nothing)
 
-    with pytest.raises(Transient):
+    with pytest.raises(TransientError):
         await group.coordinator.committed([partition])
     assert await member.committed() == {partition: Position(5)}
     assert len(proxy.requests[FIND_COORDINATOR]) == searches + 2

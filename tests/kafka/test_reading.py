@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaProducer
 
 from kafka2bq.kafka import end_offsets, offsets_at, start_offsets
 from kafka2bq.model import Record
-from kafka2bq.runtime import persist
+from kafka2bq.runtime import retry_forever
 from tests.kafka.proxy import FETCH
 from tests.kafka.support import HOUR, NOW, PATIENCE, producer, read, read_with_aiokafka, send, varied
 
@@ -157,6 +157,6 @@ async def test_offsets_by_time_fall_back_on_the_end(kafka, new_topic, cluster):
     send(writer, early, [Record(0, NOW - HOUR, None, b"")] * 2)
     time = datetime.fromtimestamp(NOW / 1000, UTC)
 
-    assert await persist(lambda: start_offsets(cluster, partitions)) == {busy: 0, early: 0, empty: 0}
+    assert await retry_forever(lambda: start_offsets(cluster, partitions)) == {busy: 0, early: 0, empty: 0}
     assert await end_offsets(cluster, partitions) == {busy: 3, early: 2, empty: 0}
     assert await offsets_at(cluster, partitions, time) == {busy: 1, early: 2, empty: 0}

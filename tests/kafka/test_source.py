@@ -8,7 +8,7 @@ from confluent_kafka import TopicPartition
 
 from kafka2bq.kafka import OffsetLost
 from kafka2bq.kafka.errors import Code
-from kafka2bq.model import Blocked, Record
+from kafka2bq.model import BlockedError, Record
 from kafka2bq.units import KiB
 from tests.kafka.proxy import FETCH, METADATA, hang_up, refuse, refuse_partitions
 from tests.kafka.support import NOW, drain, producer, read, running, send, until, varied
@@ -101,7 +101,7 @@ async def test_refusal_blocks_only_its_partition(kafka, new_topic, proxy, cluste
 
     async with running(cluster) as source:
         with source.feed(denied, 0) as blocked, source.feed(allowed, 0) as feed:
-            with pytest.raises(Blocked, match="Grant"):
+            with pytest.raises(BlockedError, match="Grant"):
                 await blocked.ready()
             assert await drain(feed, 10) == records
 

@@ -17,8 +17,8 @@ from uuid import UUID
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from kafka2bq.model import Blocked, Chunk, Record
-from kafka2bq.rows import Column, Layout, Plan, Wanted, build_plan, columns_for, pack_records
+from kafka2bq.model import BlockedError, Chunk, Record
+from kafka2bq.rows import Column, Layout, Plan, SchemaIds, build_plan, columns_for, pack_records
 from kafka2bq.rows.framing import KEY_HEADER, VALUE_HEADER, tag
 from kafka2bq.rows.keys import keyed
 from kafka2bq.rows.reference.engine import ReferenceEngine
@@ -51,7 +51,7 @@ class Topic:
     def engine(self, kind):
         engine = kind(self.framing, self.avro_keys)
         for schema_id, key_id in itertools.product((None, *IDS), repeat=2):
-            engine.learn(Wanted(schema_id, key_id), self.plan)
+            engine.learn(SchemaIds(schema_id, key_id), self.plan)
         return engine
 
     def parse_rows(self, data):
@@ -128,19 +128,19 @@ def damaged_chunk(random, topic):
 
 def outcome(engine, chunk):
     """The rows, declined records, tombstones and unknown schema of a whole chunk, whatever its steps."""
-    rows, declined, tombstones = b"", [], 0
+    rows, invalid, tombstones = b"", [], 0
     while True:
         try:
             step = engine.run(chunk, NOW)
-        except Blocked:
+        except BlockedError:
             return None
-        rows, declined, tombstones = (
+        rows, invalid, tombstones = (
             rows + step.rows.data,
-            declined + step.declined,
+            invalid + step.invalid,
             tombstones + step.tombstones,
         )
-        if step.stranger or step.next_offset in (chunk.first_offset, chunk.next_offset):
-            return rows, declined, tombstones, step.stranger
+        if step.unknown_schema or step.next_offset in (chunk.first_offset, chunk.next_offset):
+            return rows, invalid, tombstones, step.unknown_schema
         chunk = replace(chunk, first_offset=step.next_offset)
 
 
@@ -170,7 +170,7 @@ def fuzz(number, plans, chunks_per_plan, compare_every=1):
             tally.update(batches=1, records=chunk.next_offset, corrupt_batches=found is None)
             if found:
                 tally[f"{topic.plan.output}_rows"] += len(topic.parse_rows(found[0]))
-                tally["declined"] += len(found[1])
+                tally["invalid"] += len(found[1])
             if index % compare_every == 0:
                 assert found == outcome(reference, chunk), bytes(chunk.batches[0].data)
                 tally["compared"] += chunk.next_offset

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from hypothesis import strategies as st
 
-from kafka2bq.model import Blocked
+from kafka2bq.model import BlockedError
 from kafka2bq.rows import build_plan
 from kafka2bq.rows.limits import FIRST_DAY, LAST_DAY
 from kafka2bq.rows.wire import varint
@@ -182,7 +182,7 @@ def altered_table(random, schema, table, layout):
             candidate = _change(table, path, change)
             try:
                 build_plan(schema, candidate, layout)
-            except Blocked:
+            except BlockedError:
                 continue
             table = candidate
     return table

@@ -106,12 +106,12 @@ class Engine:
 
     def row(self, spec, message, **options):
         encoded = self.encode(spec, message, **options)
-        assert encoded.refused == []
+        assert encoded.invalid == []
         [row] = rows(encoded)
         return row
 
-    def refusal(self, spec, message, **options):
+    def invalid_record(self, spec, message, **options):
         encoded = self.encode(spec, message, **options)
         assert encoded.rows.data == b""
-        [refusal] = encoded.refused
-        return refusal.reason
+        [invalid_record] = encoded.invalid
+        return invalid_record.reason

@@ -56,4 +56,6 @@ def test_record_is_refused(engine, case):
     encoded = engine.encode(schema_of(case), bytes.fromhex(case["hex"]))
 
     assert len(encoded.rows) == 0
-    assert [(refusal.offset, refusal.stage) for refusal in encoded.refused] == [(0, "decode")]
+    assert [(invalid_record.offset, invalid_record.stage) for invalid_record in encoded.invalid] == [
+        (0, "decode")
+    ]

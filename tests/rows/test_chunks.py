@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from kafka2bq.model import Blocked, Chunk, Partition, Record
+from kafka2bq.model import BlockedError, Chunk, Partition, Record
 from kafka2bq.rows import Layout, pack_records, read_records
 from kafka2bq.rows.wire import varint
 from tests.rows.support import PARTITION, TIMESTAMP, chunk_of, envelopes, plan_for, record, rows
@@ -71,7 +71,7 @@ def test_neighbours_of_bad_records_and_tombstones_land(encoder):
     encoded = encoder.encode(chunk_of(b"\2", b"\4\0", None, b"", b"\6"))
 
     assert [row["a"] for row in rows(encoded)] == [1, 3]
-    assert [refusal.offset for refusal in encoded.refused] == [1, 3]
+    assert [invalid_record.offset for invalid_record in encoded.invalid] == [1, 3]
     assert encoded.tombstones == 1
 
 
@@ -97,7 +97,7 @@ def test_time_that_overflows_wraps_as_it_does_in_kafka(encoder):
 
 
 def test_corrupt_batch_blocks(encoder):
-    with pytest.raises(Blocked, match=r"batch at offset 5 of orders\[3\]"):
+    with pytest.raises(BlockedError, match=r"batch at offset 5 of orders\[3\]"):
         encoder.encode(Chunk(PARTITION, 5, 9, (batch_at(5)._replace(size=2),)))
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kafka2bq.model import Blocked, Chunk, Record
+from kafka2bq.model import BlockedError, Chunk, Record
 from kafka2bq.rows import Encoder, Layout, build_plan, columns_for, evolve, pack_records, parse_schema
 from kafka2bq.rows.framing import VALUE_HEADER
 from kafka2bq.rows.limits import FIRST_DAY, LAST_DAY
@@ -54,8 +54,8 @@ def agreed_in_both_outputs(native, schema, table, values):
         agreed(native, build_plan(schema, table, each), values) for each in (LAYOUT, PROTOBUF)
     )
     # In JSON, it is left to BigQuery to refuse such text.
-    if not any("ISO 8601" in refusal.reason for refusal in as_protobuf.refused):
-        assert as_protobuf.refused == as_json.refused
+    if not any("ISO 8601" in invalid_record.reason for invalid_record in as_protobuf.invalid):
+        assert as_protobuf.invalid == as_json.invalid
         assert stored_from_protobuf(as_protobuf, table) == stored_from_json(as_json, table)
     return as_json
 
@@ -68,7 +68,7 @@ def agreed_on_all(native, type_, values):
     found = []
     for start in range(0, len(values), 100):
         as_json, as_protobuf = (agreed(native, plan, values[start : start + 100]) for plan in plans)
-        assert as_protobuf.refused == as_json.refused
+        assert as_protobuf.invalid == as_json.invalid
         found += rows(as_json)
     return found
 
@@ -94,7 +94,7 @@ def test_on_valid_messages_which_all_land(native, spec, data):
 
     encoded = agreed_in_both_outputs(native, schema, table, values)
 
-    assert encoded.refused == []
+    assert encoded.invalid == []
     assert evolve(table, schema, LAYOUT).columns == table
     for row in rows(encoded):
         assert_fits(row, table)
@@ -112,7 +112,7 @@ def test_on_damaged_messages_and_tables_made_by_hand(native, spec, seed, data):
 
     encoded = agreed_in_both_outputs(native, schema, table, values)
 
-    assert len(rows(encoded)) + len(encoded.refused) == len(values)
+    assert len(rows(encoded)) + len(encoded.invalid) == len(values)
 
 
 @seeded
@@ -134,7 +134,7 @@ def test_on_damaged_batches(native, data):
         encoder.learn(1, plan_for(record(a="string"), layout=LAYOUT))
         try:
             return encoder.encode(chunk)
-        except Blocked as blocked:
+        except BlockedError as blocked:
             return str(blocked)
 
     assert outcome(native.name) == outcome("fastavro")

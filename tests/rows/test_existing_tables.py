@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from kafka2bq.model import Blocked
+from kafka2bq.model import BlockedError
 from kafka2bq.rows import Column, Layout
 from kafka2bq.rows.wire import varint
 from tests.rows.support import (
@@ -85,7 +85,7 @@ def test_json_column_takes_any_value(engine):
     ],
 )
 def test_value_that_the_column_cannot_hold_refuses_the_row(engine, type_, column, avro, reason):
-    assert engine.refusal(record(a=type_), avro, table=[column]).startswith(reason)
+    assert engine.invalid_record(record(a=type_), avro, table=[column]).startswith(reason)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_value_that_the_column_cannot_hold_refuses_the_row(engine, type_, column
     ],
 )
 def test_column_that_cannot_hold_the_type_blocks(type_, table, message):
-    with pytest.raises(Blocked, match=message) as caught:
+    with pytest.raises(BlockedError, match=message) as caught:
         plan_for(record(a=type_), table)
 
     assert caught.value.reason == "column_type"
@@ -118,5 +118,5 @@ def test_connect_metadata_gets_the_time_of_writing(engine):
 
 
 def test_metadata_column_of_another_type_blocks():
-    with pytest.raises(Blocked, match="column _kafka is STRING"):
+    with pytest.raises(BlockedError, match="column _kafka is STRING"):
         plan_for(record(a="int"), [Column("a", "INT64"), Column("_kafka", "STRING")], Layout())

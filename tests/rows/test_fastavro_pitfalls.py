@@ -53,4 +53,4 @@ def test_nan_does_not_become_null(engine):
     ],
 )
 def test_bad_value_is_refused_with_its_path(engine, type_, avro, reason):
-    assert engine.refusal(record(a=type_), avro).startswith(reason)
+    assert engine.invalid_record(record(a=type_), avro).startswith(reason)

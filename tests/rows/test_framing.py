@@ -3,8 +3,8 @@ from uuid import UUID
 
 import pytest
 
-from kafka2bq.model import Record, Refusal
-from kafka2bq.rows import Encoder, Wanted
+from kafka2bq.model import InvalidRecord, Record
+from kafka2bq.rows import Encoder, SchemaIds
 from tests.rows.support import chunk_of, plan_for, record, rows
 
 GUID = UUID("12345678-1234-5678-1234-567812345678")
@@ -29,21 +29,21 @@ def test_stops_at_a_new_schema_and_goes_on_once_it_is_learned(encoder):
     chunk = chunk_of(framed(1, b"\2"), framed(2**32 - 1, b"\4"), framed(1, b"\6"))
 
     first = encoder.encode(chunk)
-    assert (rows(first), first.next_offset, first.wanted) == ([{"a": 1}], 1, Wanted(2**32 - 1))
+    assert (rows(first), first.next_offset, first.schema_ids) == ([{"a": 1}], 1, SchemaIds(2**32 - 1))
 
     encoder.learn(2**32 - 1, plan_for(record(b="int")))
     rest = encoder.encode(replace(chunk, first_offset=1))
-    assert (rows(rest), rest.next_offset, rest.wanted) == ([{"b": 2}, {"a": 3}], 3, None)
+    assert (rows(rest), rest.next_offset, rest.schema_ids) == ([{"b": 2}, {"a": 3}], 3, None)
 
 
 def test_bare_avro_asks_for_its_one_schema(engine):
-    assert Encoder(engine.name, "bare").encode(chunk_of(b"\2")).wanted == Wanted(None)
+    assert Encoder(engine.name, "bare").encode(chunk_of(b"\2")).schema_ids == SchemaIds(None)
 
 
 @pytest.mark.parametrize(("header", "schema_id"), [(b"\1" + GUID.bytes, GUID), (framed(7, b""), 7)])
 def test_schema_id_in_a_header(encoder, header, schema_id):
     chunk = chunk_of(with_header(header, b"\2"))
-    assert encoder.encode(chunk).wanted == Wanted(schema_id)
+    assert encoder.encode(chunk).schema_ids == SchemaIds(schema_id)
 
     encoder.learn(schema_id, plan_for(record(b="int")))
     assert rows(encoder.encode(chunk)) == [{"b": 1}]
@@ -57,7 +57,7 @@ def test_schema_is_refused_until_it_is_learned_again(encoder):
     chunk = chunk_of(framed(1, b"\2"))
 
     encoder.refuse(1, "schema 1 is listed")
-    assert encoder.encode(chunk).refused == [Refusal(0, "decode", "schema 1 is listed")]
+    assert encoder.encode(chunk).invalid == [InvalidRecord(0, "decode", "schema 1 is listed")]
 
     encoder.learn(1, plan_for(record(b="int")))
     assert rows(encoder.encode(chunk)) == [{"b": 1}]
@@ -76,10 +76,10 @@ def test_schema_is_refused_until_it_is_learned_again(encoder):
     ],
 )
 def test_refusal_says_what_the_message_seems_to_be(encoder, message, reason):
-    [refusal] = encoder.encode(chunk_of(message)).refused
+    [invalid_record] = encoder.encode(chunk_of(message)).invalid
 
-    assert reason in refusal.reason
+    assert reason in invalid_record.reason
 
 
 def test_framed_message_on_a_bare_topic_points_to_the_registry(engine):
-    assert "set schema_registry" in engine.refusal(record(a="int"), framed(1, b"\2"))
+    assert "set schema_registry" in engine.invalid_record(record(a="int"), framed(1, b"\2"))

@@ -3,8 +3,8 @@ from uuid import UUID
 import pytest
 
 from kafka2bq.config import BigQueryConfig
-from kafka2bq.model import Blocked, Record
-from kafka2bq.rows import Column, Encoder, Wanted, build_plan, columns_for, evolve, with_key
+from kafka2bq.model import BlockedError, Record
+from kafka2bq.rows import Column, Encoder, SchemaIds, build_plan, columns_for, evolve, with_key
 from tests.rows.support import NO_METADATA, chunk_of, parse, record, rows, sql
 
 A = Column("a", "INT64")
@@ -38,23 +38,25 @@ def test_null_and_empty_keys_stay_apart(engine, key_format, sent):
 
 
 def test_key_that_is_not_text_names_the_setting(engine):
-    [refusal] = encode(engine, "text", b"\xff").refused
+    [invalid_record] = encode(engine, "text", b"\xff").invalid
 
-    assert refusal.reason.startswith("in the key, k: the string is not UTF-8")
-    assert "set bigquery.key_format to avro or bytes" in refusal.reason
+    assert invalid_record.reason.startswith("in the key, k: the string is not UTF-8")
+    assert "set bigquery.key_format to avro or bytes" in invalid_record.reason
 
 
 def test_null_key_suits_the_column(engine):
     defaulted = Column("K", "STRING", extra={"defaultValueExpression": "'x'"})
-    [refusal] = encode(engine, "text", None, table=[A, Column("k", "STRING", "REQUIRED")]).refused
+    [invalid_record] = encode(engine, "text", None, table=[A, Column("k", "STRING", "REQUIRED")]).invalid
 
     assert rows(encode(engine, "text", None, table=[A, defaulted])) == [{"a": 1, "K": None}]
-    assert "the value is null" in refusal.reason
+    assert "the value is null" in invalid_record.reason
 
 
 @pytest.mark.parametrize("type_", ["STRING", "JSON"])
 def test_column_that_cannot_hold_the_key_blocks(type_):
-    with pytest.raises(Blocked, match=f"column k is {type_}, but the key, read as bigquery.key_format says"):
+    with pytest.raises(
+        BlockedError, match=f"column k is {type_}, but the key, read as bigquery.key_format says"
+    ):
         plan(keyed("bytes"), [A, Column("k", type_)])
 
 
@@ -64,7 +66,7 @@ def test_avro_key_is_asked_for_by_prefix_or_header_and_suits_the_column(engine):
     by_header = with_keys(b"\6", headers=(("__key_schema_id", b"\1" + guid.bytes),))
 
     for chunk, key_id in ((by_prefix, 7), (by_header, guid)):
-        assert encoder.encode(chunk).wanted == Wanted(1, key_id)
+        assert encoder.encode(chunk).schema_ids == SchemaIds(1, key_id)
         encoder.learn(1, plan(keyed("avro", "long"), [A, Column("k", "FLOAT64")]), key_id)
         assert rows(encoder.encode(chunk)) == [{"a": 1, "k": 3.0}]
 
@@ -77,10 +79,10 @@ def test_key_that_is_not_avro_names_the_setting(engine, key, problem):
     encoder = Encoder(engine.name, "confluent", avro_keys=True)
     encoder.learn(1, plan(keyed("avro", "long")), 7)
 
-    [refusal] = encoder.encode(with_keys(key)).refused
+    [invalid_record] = encoder.encode(with_keys(key)).invalid
 
-    assert problem in refusal.reason
-    assert "set bigquery.key_format to text or bytes" in refusal.reason
+    assert problem in invalid_record.reason
+    assert "set bigquery.key_format to text or bytes" in invalid_record.reason
 
 
 def test_avro_key_column_comes_with_the_first_key_and_grows():

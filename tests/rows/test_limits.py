@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from kafka2bq.model import Blocked
+from kafka2bq.model import BlockedError
 from kafka2bq.rows import Column, SchemaError, build_plan, columns_for, limits, parse_schema
 from kafka2bq.rows.reference.engine import ReferenceEngine
 from kafka2bq.rows.wire import varint
@@ -30,12 +30,12 @@ def test_depth(engine):
         return b"\2" * (length - 1) + b"\0"
 
     assert engine.row(spec, chain(limits.MAX_DEPTH))["next"].count("{") == limits.MAX_DEPTH - 1
-    assert "nested more than" in engine.refusal(spec, chain(limits.MAX_DEPTH + 1))
-    assert "nested more than" in engine.refusal(spec, chain(1_000_000))
+    assert "nested more than" in engine.invalid_record(spec, chain(limits.MAX_DEPTH + 1))
+    assert "nested more than" in engine.invalid_record(spec, chain(1_000_000))
 
 
 def test_record_that_holds_itself_without_end(engine):
-    assert "nested more than" in engine.refusal(record(again="Row"), b"")
+    assert "nested more than" in engine.invalid_record(record(again="Row"), b"")
 
 
 def test_items_that_take_no_bytes(engine):
@@ -43,9 +43,9 @@ def test_items_that_take_no_bytes(engine):
     allowed = limits.SPARE_EMPTY_VALUES
 
     assert json.loads(engine.row(spec, varint(allowed) + b"\0")["a"]) == [None] * allowed
-    assert "items cannot be in" in engine.refusal(spec, varint(2**62) + b"\0")
-    assert "items cannot be in" in engine.refusal(spec, varint(-(2**63)) + b"\0\0")
-    assert "take no bytes" in engine.refusal(spec, varint(allowed + 4) + b"\0")
+    assert "items cannot be in" in engine.invalid_record(spec, varint(2**62) + b"\0")
+    assert "items cannot be in" in engine.invalid_record(spec, varint(-(2**63)) + b"\0\0")
+    assert "take no bytes" in engine.invalid_record(spec, varint(allowed + 4) + b"\0")
 
 
 def doubling(levels, leaf):
@@ -58,7 +58,7 @@ def doubling(levels, leaf):
 def test_empty_records_that_double_at_each_level(engine):
     spec = record(a=doubling(60, record("Leaf")))
 
-    assert "take no bytes" in engine.refusal(spec, b"", table=[Column("a", "JSON")])
+    assert "take no bytes" in engine.invalid_record(spec, b"", table=[Column("a", "JSON")])
 
 
 def test_schema_with_too_many_columns():
@@ -71,7 +71,7 @@ def test_row_size_to_the_byte(engine):
     room = limits.MAX_ROW_BYTES - len(engine.encode(spec, counted(b"")).rows.data)
 
     assert len(engine.encode(spec, counted(b"x" * room)).rows.data) == limits.MAX_ROW_BYTES
-    assert "larger than BigQuery's limit" in engine.refusal(spec, counted(b"x" * (room + 1)))
+    assert "larger than BigQuery's limit" in engine.invalid_record(spec, counted(b"x" * (room + 1)))
 
 
 def test_small_message_that_would_be_a_huge_row(engine):
@@ -79,7 +79,7 @@ def test_small_message_that_would_be_a_huge_row(engine):
 
     encoded = engine.encode(spec, items(*[b"\0"] * 10_000), items(b"\2"))
 
-    assert "larger than BigQuery's limit" in encoded.refused[0].reason
+    assert "larger than BigQuery's limit" in encoded.invalid[0].reason
     assert rows(encoded) == [{"a": ["s"]}]
 
 
@@ -88,7 +88,7 @@ def test_decimal_length(engine):
     least = b"\x80".ljust(limits.MAX_DECIMAL_BYTES, b"\0")
 
     assert engine.row(spec, counted(least)) == {"a": str(int.from_bytes(least, signed=True))}
-    assert "decimal is longer" in engine.refusal(spec, counted(least + b"\0"))
+    assert "decimal is longer" in engine.invalid_record(spec, counted(least + b"\0"))
 
 
 def test_step_ends_at_its_size_and_the_next_takes_the_rest(engine):
@@ -99,14 +99,14 @@ def test_step_ends_at_its_size_and_the_next_takes_the_rest(engine):
     first = encoder.encode(chunk)
     rest = encoder.encode(replace(chunk, first_offset=first.next_offset))
 
-    assert (list(first.rows.offsets), first.wanted) == ([0, 1], None)
+    assert (list(first.rows.offsets), first.schema_ids) == ([0, 1], None)
     assert (list(rest.rows.offsets), rest.next_offset) == ([2], 3)
 
 
 def test_step_ends_after_many_refusals(engine):
-    encoded = engine.encode(record(a="int"), *[b""] * (limits.STEP_REFUSALS + 1))
+    encoded = engine.encode(record(a="int"), *[b""] * (limits.STEP_INVALID_RECORDS + 1))
 
-    assert len(encoded.refused) == encoded.next_offset == limits.STEP_REFUSALS
+    assert len(encoded.invalid) == encoded.next_offset == limits.STEP_INVALID_RECORDS
 
 
 def test_step_ends_after_a_large_refusal(engine):
@@ -116,7 +116,7 @@ def test_step_ends_after_a_large_refusal(engine):
 def test_item_count(engine):
     flags = varint(limits.MAX_ITEMS + 1) + bytes(limits.MAX_ITEMS + 2)
 
-    assert "limit of 1,000,000 items" in engine.refusal(record(a=array("boolean")), flags)
+    assert "limit of 1,000,000 items" in engine.invalid_record(record(a=array("boolean")), flags)
 
 
 def test_most_items_land(native):
@@ -126,13 +126,15 @@ def test_most_items_land(native):
 
 
 def test_message_size(engine):
-    assert "message is longer than" in engine.refusal(record(a="int"), bytes(limits.MAX_MESSAGE_BYTES + 1))
+    assert "message is longer than" in engine.invalid_record(
+        record(a="int"), bytes(limits.MAX_MESSAGE_BYTES + 1)
+    )
 
 
 def test_engines_that_disagree_block_the_partition(native, monkeypatch):
     monkeypatch.setattr(ReferenceEngine, "row", lambda *_: b"{}")
 
-    with pytest.raises(Blocked, match=r"offset 0 of orders\[3\].*set avro.engine: fastavro"):
+    with pytest.raises(BlockedError, match=r"offset 0 of orders\[3\].*set avro.engine: fastavro"):
         native.encode(record(a="int"), b"")
 
 

@@ -58,7 +58,7 @@ def test_value_lands_as_it_does_from_json(engine, case):
 def test_record_is_refused_as_it_is_from_json(engine, case):
     spec, avro = schema_of(case), bytes.fromhex(case["hex"])
 
-    assert engine.refusal(spec, avro, layout=PROTOBUF) == engine.refusal(spec, avro)
+    assert engine.invalid_record(spec, avro, layout=PROTOBUF) == engine.invalid_record(spec, avro)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_zoned_timestamp_is_read(engine, text, utc):
     "text", ["infinity", "2023-02-29T00:00Z", "2024-01-01T24:00Z", "0001-01-01T00:00+01", "2024-01-01+123"]
 )
 def test_zoned_timestamp_is_refused(engine, text):
-    reason = engine.refusal(record(a=ZONED), counted(text.encode()), layout=PROTOBUF)
+    reason = engine.invalid_record(record(a=ZONED), counted(text.encode()), layout=PROTOBUF)
 
     assert reason.startswith(f"a: {text!r} is not an ISO 8601 timestamp")
 
@@ -122,13 +122,17 @@ def test_row_size_to_the_byte(engine):
     spec, room = record(a="bytes"), limits.MAX_ROW_BYTES - 2 * len(delimiter(1, limits.MAX_ROW_BYTES))
 
     assert len(engine.encode(spec, counted(bytes(room)), layout=PROTOBUF).rows.data) == limits.MAX_ROW_BYTES
-    assert "larger than BigQuery's limit" in engine.refusal(spec, counted(bytes(room + 1)), layout=PROTOBUF)
+    assert "larger than BigQuery's limit" in engine.invalid_record(
+        spec, counted(bytes(room + 1)), layout=PROTOBUF
+    )
 
 
 def test_small_message_that_would_be_a_huge_row(engine):
     spec = record(a=array({"type": "enum", "name": "E", "symbols": ["S" * 1_000_000]}))
 
-    assert "larger than BigQuery's limit" in engine.refusal(spec, items(*[b"\0"] * 10_000), layout=PROTOBUF)
+    assert "larger than BigQuery's limit" in engine.invalid_record(
+        spec, items(*[b"\0"] * 10_000), layout=PROTOBUF
+    )
 
 
 def test_fields_follow_the_table_and_not_the_schema(engine):

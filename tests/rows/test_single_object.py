@@ -31,10 +31,10 @@ def test_mixes_with_bare_avro_that_starts_with_the_same_magic(engine):
 def test_another_fingerprint_is_named(engine):
     other = marker(parse("int"))
 
-    reason = engine.refusal(SPEC, other + b"\2")
+    reason = engine.invalid_record(SPEC, other + b"\2")
 
     assert f"fingerprint {other[2:].hex()}, but that of avro.schema_file is" in reason
 
 
 def test_damage_under_the_right_fingerprint_is_not_blamed_on_it(engine):
-    assert engine.refusal(SPEC, marker(parse(SPEC)) + b"\2") == "text: the message ends too soon"
+    assert engine.invalid_record(SPEC, marker(parse(SPEC)) + b"\2") == "text: the message ends too soon"

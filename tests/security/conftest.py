@@ -4,7 +4,7 @@ import traceback
 import pytest
 
 from kafka2bq.config import KafkaConfig
-from kafka2bq.kafka import Cluster, Rejected
+from kafka2bq.kafka import Cluster, LoginError
 from kafka2bq_loadtest.stack.tokens import ServiceAccount
 from tests.security.broker import PASSWORD, USER, SecureKafka
 from tests.unit.conftest import server  # noqa: F401 - a fixture
@@ -65,7 +65,7 @@ async def reaches(cluster):
 
 
 async def rejection(cluster):
-    with pytest.raises(Rejected) as raised:
+    with pytest.raises(LoginError) as raised:
         await cluster.partitions([TOPIC])
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
     return str(raised.value)

@@ -5,7 +5,7 @@ import pytest
 from aiohttp.test_utils import RawTestServer
 
 from kafka2bq.config import RegistryConfig
-from kafka2bq.model import Transient
+from kafka2bq.model import TransientError
 from kafka2bq.registry import RegistryClient
 from tests.unit.support import Script
 
@@ -19,7 +19,7 @@ async def test_google_token_is_sent_and_replaced_once_refused(google, broker):
     trust = {"ca_file": broker.identity.cert_file}
     async with server, aiohttp.ClientSession() as http:
         client = RegistryClient(RegistryConfig(url=str(server.make_url("")), auth="google", tls=trust), http)
-        with pytest.raises(Transient, match="Let this Google account read"):
+        with pytest.raises(TransientError, match="Let this Google account read"):
             await client.fetch(1)
         google.token = "newer"
         assert (await client.fetch(1)).name == "A"

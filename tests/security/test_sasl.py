@@ -7,7 +7,7 @@ import pytest
 
 from kafka2bq.config import KafkaConfig, reveal
 from kafka2bq.kafka.tokens import GoogleTokens
-from kafka2bq.model import Transient
+from kafka2bq.model import TransientError
 from kafka2bq_loadtest.librdkafka import connection_properties
 from kafka2bq_loadtest.stack import Cluster as BenchCluster
 from tests.security.broker import SESSION_SECONDS
@@ -95,9 +95,9 @@ async def test_wrong_client_secret_differs_from_an_outage(connect, oauth, server
     server.will_answer((401, {"error": "hunter2 is wrong"}), (503, "down"))
     cluster = connect("sasl", oauth)
     assert "refuses the client id, secret or scope" in await rejection(cluster)
-    with pytest.raises(Transient, match="answered 503") as raised:
+    with pytest.raises(TransientError, match="answered 503") as raised:
         await reaches(cluster)
-    assert raised.type is Transient
+    assert raised.type is TransientError
 
 
 async def test_google_token_wraps_the_access_token(google):

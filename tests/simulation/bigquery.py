@@ -15,7 +15,7 @@ class _Stream:
     is_finalized: bool = False
 
 
-class BigQuery:
+class BigQueryModel:
     def __init__(self, chance, topic):
         self.visible = Counter()
         self._chance = chance

@@ -54,11 +54,11 @@ class GroupCoordinator:
 
     def _commit(self, member, generation, topics):
         # Kafka takes a commit without a generation only while the group is empty. Assume the worst.
-        refusal = 0 if generation == _NO_GENERATION else self._fence(member, generation)
-        if not refusal and self._state is State.SYNCING:
-            refusal = Code.REBALANCE_IN_PROGRESS
+        invalid_record = 0 if generation == _NO_GENERATION else self._fence(member, generation)
+        if not invalid_record and self._state is State.SYNCING:
+            invalid_record = Code.REBALANCE_IN_PROGRESS
         [(topic, entries)] = topics
-        codes = [(number, refusal or self._store(number, *position)) for number, *position in entries]
+        codes = [(number, invalid_record or self._store(number, *position)) for number, *position in entries]
         self._chance.note("commit by", member, "in generation", generation, entries, "->", codes)
         return Answer(topics=[(topic, codes)])
 

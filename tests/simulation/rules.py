@@ -94,9 +94,9 @@ RULES = {
     "an intent waits for its dead letters": Rule(
         edit(
             Lane._settle,
-            "await self._bad_records.dead_letter(",
+            "await self._invalid_records.dead_letter(",
             "self.ledger.finish(range(chunk.first_offset, chunk.next_offset), holes=unfinished); "
-            "await self._bad_records.dead_letter(",
+            "await self._invalid_records.dead_letter(",
         ),
         Symptom.LOSS,
         [Fault.DEAD_LETTERS_DENIED, Fault.CRASH],
@@ -112,8 +112,8 @@ RULES = {
     "the offset advances only after the flush": Rule(
         edit(
             Committer._flush,
-            "assert buffer",
-            "buffer.flushed(cut); account.visible, account.is_flushing = cut.next_offset, False",
+            "assert unflushed",
+            "unflushed.flushed(intent); account.visible, account.is_flushing = intent.next_offset, False",
         ),
         Symptom.LOSS,
         [Fault.BIGQUERY_DENIED, Fault.COMMIT_TIMEOUT, Fault.RESTART],
@@ -121,9 +121,9 @@ RULES = {
     "streams are never finalized": Rule(
         edit(
             Committer._recover,
-            "cut = read_intent(found.metadata)",
-            "cut = read_intent(found.metadata); "
-            'await self._context.warehouse._write_api.call("finalize", cut.stream)',
+            "intent = read_intent(found.metadata)",
+            "intent = read_intent(found.metadata); "
+            'await self._context.bigquery._write_api.call("finalize", intent.stream)',
         ),
         Symptom.STALL,
         [Fault.CRASH],
@@ -134,7 +134,7 @@ RULES = {
         [Fault.LOST_REPLY, Fault.PASSING_ROW_ERROR],
     ),
     "discarded rows spoil a stream": Rule(
-        edit(BufferedStream._can_take, " and self._stream != self._buffer.spoiled", ""),
+        edit(BufferedStream._can_take, " and self._stream != self._unflushed.spoiled", ""),
         Symptom.DUPLICATE,
         [Fault.DEAD_LETTERS_DENIED],
     ),

@@ -10,15 +10,25 @@ from types import SimpleNamespace
 
 from aiokafka.protocol.commit import OffsetCommitRequest
 
-from kafka2bq.bigquery import Stale, Warehouse
+from kafka2bq.bigquery import BigQuery, StaleRows
 from kafka2bq.bigquery.storage.api import table_name
 from kafka2bq.bigquery.storage.status import Status
 from kafka2bq.bigquery.writer import BatchWriter
 from kafka2bq.kafka.link import Unanswered
-from kafka2bq.model import Blocked, Chunk, Partition, Position, Record, Refusal, Rows, TableId, Transient
+from kafka2bq.model import (
+    BlockedError,
+    Chunk,
+    InvalidRecord,
+    Partition,
+    Position,
+    Record,
+    Rows,
+    TableId,
+    TransientError,
+)
 from kafka2bq.pipeline.service import Service
 from kafka2bq.rows import Encoded
-from kafka2bq.runtime import Budget, Pacer, persist
+from kafka2bq.runtime import Budget, RateLimiter, retry_forever
 from kafka2bq.telemetry import Tally, log
 from tests.simulation.chance import Fault
 from tests.simulation.loop import PROCESS
@@ -39,7 +49,7 @@ def install(monkeypatch):
     for target, stand_in in {
         "tenacity.wait.random": SimpleNamespace(uniform=lambda *ends: _world().chance.uniform(*ends)),
         "kafka2bq.telemetry.logs._last_reported": {},
-        "kafka2bq.pipeline.flow.Source": Source,
+        "kafka2bq.pipeline.flow.Fetcher": Fetcher,
         "kafka2bq.pipeline.bad_records.read_records": _read_records,
         "kafka2bq.bigquery.storage.buffered.Connection": Connection,
         "kafka2bq.bigquery.storage.default_stream.Connection": Connection,
@@ -52,15 +62,15 @@ def install(monkeypatch):
 
 class SimulatedService(Service):
     def __init__(self, config, stop):
-        route = Route()
+        route = TopicEncoder()
         context = SimpleNamespace(
             config=config,
             cluster=Cluster(config),
-            warehouse=SimulatedWarehouse(config, route.table),
+            bigquery=SimulatedBigQuery(config, route.table),
             dead_letters=DeadLetterTopic(),
             tally=Tally(),
-            pacer=Pacer(None),
-            route=lambda *_: route,
+            rate_limiter=RateLimiter(None),
+            encoder=lambda *_: route,
         )
         super().__init__(context, stop)
         self._monitor = SimpleNamespace(run=_for_ever, follow=lambda _: _for_ever())
@@ -86,7 +96,7 @@ class Cluster:
     async def ask_any(self, _request):
         return SimpleNamespace(error_code=0, host="coordinator", port=0)
 
-    def link(self, _address, _purpose):
+    def connection(self, _address, _purpose):
         return self
 
     async def send(self, request, _patience):
@@ -95,18 +105,18 @@ class Cluster:
         return await _world().network.call(_world().coordinator.serve, request, silence=silence, risk=risk)
 
 
-class Source:
+class Fetcher:
     def __init__(self, _cluster, prefetch_bytes):
         self.budget = Budget(prefetch_bytes)
 
     def feed(self, partition, position):
-        return nullcontext(Feed(partition, position))
+        return nullcontext(FetchPosition(partition, position))
 
     async def run(self):
         await _for_ever()
 
 
-class Feed:
+class FetchPosition:
     """Cuts its chunks anywhere, so that records which are read again fall into other batches."""
 
     suspended = False
@@ -141,11 +151,11 @@ class DeadLetterTopic:
             silence = Unanswered("kafka_unreachable", "No answer.")
             return world.network.call(world.topic.store_dead_letters, records, silence=silence)
 
-        if not await persist(attempt):
-            raise Blocked("dead_letter_topic", "Access denied.")
+        if not await retry_forever(attempt):
+            raise BlockedError("dead_letter_topic", "Access denied.")
 
 
-class Route:
+class TopicEncoder:
     """A row is two bytes: the coordinates of its record."""
 
     named_table = None
@@ -161,10 +171,12 @@ class Route:
         data = b"".join(bytes([number, offset]) for offset in offsets)
         return Encoded(
             Rows(data, array("q", range(2, len(data) + 1, 2)), array("q", offsets)),
-            refused=[Refusal(each, "decode", "not Avro") for each in span if kinds[each] is Kind.UNDECODABLE],
+            invalid=[
+                InvalidRecord(each, "decode", "not Avro") for each in span if kinds[each] is Kind.UNDECODABLE
+            ],
             tombstones=sum(kinds[each] is Kind.TOMBSTONE for each in span),
             next_offset=chunk.next_offset,
-            wanted=None,
+            schema_ids=None,
         )
 
 
@@ -175,7 +187,7 @@ class Table:
     async def ready_for(self, version):
         self.version += _world().chance.strikes(Fault.SCHEMA_CHANGE, 0.08)
         if version != self.version:
-            raise Stale(self.id)
+            raise StaleRows(self.id)
 
     async def refresh(self):
         pass
@@ -184,7 +196,7 @@ class Table:
         await _for_ever()
 
 
-class SimulatedWarehouse(Warehouse):
+class SimulatedBigQuery(BigQuery):
     def __init__(self, config, table):
         self._config, self._tables, self._write_api = config, {table.id: table}, WriteApi()
 
@@ -208,7 +220,7 @@ class WriteApi:
         await self.call("flush", stream, offset)
 
     async def call(self, *request):
-        silence = Transient("bigquery_unreachable", "No answer.")
+        silence = TransientError("bigquery_unreachable", "No answer.")
         answer = await _world().network.call(_world().bigquery.serve, *request, silence=silence)
         if isinstance(answer, Status):
             raise answer

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from enum import Enum
 
-from tests.simulation.bigquery import BigQuery
+from tests.simulation.bigquery import BigQueryModel
 from tests.simulation.chance import FAULTY_SECONDS, Chance
 from tests.simulation.coordinator import GroupCoordinator
 from tests.simulation.fleet import Fleet
@@ -46,7 +46,7 @@ class World:
     def __init__(self, chance):
         self.chance = chance
         self.topic = Topic(chance)
-        self.bigquery = BigQuery(chance, self.topic)
+        self.bigquery = BigQueryModel(chance, self.topic)
         self.coordinator = GroupCoordinator(chance, on_commit=self._check_commit)
         self._fleet = Fleet(self)
         self.network = Network(chance, on_step=self._fleet.endanger)

@@ -5,17 +5,17 @@ from itertools import accumulate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kafka2bq.bigquery.batch import Backlog, Parcel, Receipt
-from kafka2bq.model import Blocked, Refusal, Rows
+from kafka2bq.bigquery.batch import Backlog, PendingWrite, WriteResult
+from kafka2bq.model import BlockedError, InvalidRecord, Rows
 from tests.unit.support import settle
 
 
-def parcel(text, first_offset=0, version=1, arrived=0.0):
+def write(text, first_offset=0, version=1, arrived=0.0):
     """A row for each word, at every other offset so that a row's number cannot pass for its offset."""
     rows = text.encode().split()
     offsets = range(first_offset, first_offset + 2 * len(rows), 2)
     encoded = Rows(b"".join(rows), array("q", accumulate(map(len, rows))), array("q", offsets))
-    return Parcel(encoded, version, arrived)
+    return PendingWrite(encoded, version, arrived)
 
 
 def backlog_of(*parcels):
@@ -41,25 +41,25 @@ def drain(backlog, max_bytes=1000, max_rows=1000):
 
 
 def test_request_fills_across_parcels_up_to_its_bytes():
-    backlog = backlog_of(parcel("aa bb"), parcel("cc dd ee"))
+    backlog = backlog_of(write("aa bb"), write("cc dd ee"))
     assert list(map(text, drain(backlog, max_bytes=6))) == ["aabbcc", "ddee"]
 
 
 def test_request_stops_at_its_rows():
-    assert list(map(text, drain(backlog_of(parcel("a b c"), parcel("d e")), max_rows=2))) == ["ab", "cd", "e"]
+    assert list(map(text, drain(backlog_of(write("a b c"), write("d e")), max_rows=2))) == ["ab", "cd", "e"]
 
 
 def test_oversized_row_goes_alone():
-    assert list(map(text, drain(backlog_of(parcel("a bbbbbb c")), max_bytes=3))) == ["a", "bbbbbb", "c"]
+    assert list(map(text, drain(backlog_of(write("a bbbbbb c")), max_bytes=3))) == ["a", "bbbbbb", "c"]
 
 
 def test_rows_for_two_versions_of_a_table_never_share_a_request():
-    batches = drain(backlog_of(parcel("a"), parcel("b"), parcel("c", version=2)))
+    batches = drain(backlog_of(write("a"), write("b"), write("c", version=2)))
     assert [(text(batch), batch.version) for batch in batches] == [("ab", 1), ("c", 2)]
 
 
 def test_backlog_knows_the_size_and_age_of_what_is_left():
-    backlog = backlog_of(parcel("a b", arrived=1.0), parcel("ccc", arrived=2.0))
+    backlog = backlog_of(write("a b", arrived=1.0), write("ccc", arrived=2.0))
     backlog.take(max_bytes=1000, max_rows=1)
     assert (backlog.nbytes, backlog.waiting_since) == (4, 1.0)
     backlog.take(max_bytes=1000, max_rows=1)
@@ -73,7 +73,7 @@ def test_backlog_knows_the_size_and_age_of_what_is_left():
     max_rows=st.integers(1, 6),
 )
 def test_every_row_leaves_once_in_order_and_within_the_limits(parcels, max_bytes, max_rows):
-    backlog = backlog_of(*(parcel(" ".join(rows)) for rows in parcels))
+    backlog = backlog_of(*(write(" ".join(rows)) for rows in parcels))
     batches = drain(backlog, max_bytes, max_rows)
     assert [text(batch.only([row])) for batch in batches for row in range(len(batch))] == [
         row for rows in parcels for row in rows
@@ -84,26 +84,26 @@ def test_every_row_leaves_once_in_order_and_within_the_limits(parcels, max_bytes
 
 
 def test_selections_number_their_rows_afresh():
-    batch = batch_of(parcel("a b c"), parcel("d e"))
+    batch = batch_of(write("a b c"), write("d e"))
     assert list(map(text, batch.halves())) == ["ab", "cde"]
     assert text(batch.only({4, 0, 2, 3})) == "acde"
     assert text(batch.only({4, 0, 2, 3}).only([1, 3])) == "ce"
 
 
 def test_refusals_reach_their_own_parcel_with_the_kafka_offset():
-    first, second = parcel("a b", first_offset=10), parcel("c d", first_offset=50)
+    first, second = write("a b", first_offset=10), write("c d", first_offset=50)
     batch_of(first, second).refuse({3: "too long", 1: "not a date"})
-    assert first.receipt.refused == [Refusal(12, "write", "not a date")]
-    assert second.receipt.refused == [Refusal(52, "write", "too long")]
+    assert first.result.invalid == [InvalidRecord(12, "write", "not a date")]
+    assert second.result.invalid == [InvalidRecord(52, "write", "too long")]
 
 
 async def test_receipt_comes_only_when_every_row_is_accounted_for():
-    rows, trouble = parcel("a b c d"), Blocked("table", "gone")
+    rows, error = write("a b c d"), BlockedError("table", "gone")
     batch, outcome = batch_of(rows), asyncio.create_task(rows.outcome())
     batch.only([0]).land()
     batch.refuse({1: "invalid"})
     await settle()
     assert not outcome.done()
 
-    batch.only([2, 3]).give_back(trouble)
-    assert await outcome == Receipt(1, [Refusal(2, "write", "invalid")], [range(4, 7)], trouble)
+    batch.only([2, 3]).give_back(error)
+    assert await outcome == WriteResult(1, [InvalidRecord(2, "write", "invalid")], [range(4, 7)], error)

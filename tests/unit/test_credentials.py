@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import jwt
 
 from kafka2bq.credentials import GoogleCredentials
-from kafka2bq.model import Blocked, Transient
+from kafka2bq.model import BlockedError, TransientError
 from tests.unit.support import HANG_UP
 
 INVALID_GRANT = (400, {"error": "invalid_grant", "error_description": "Invalid JWT Signature."})
@@ -84,7 +84,7 @@ async def test_late_refusal_of_an_old_token_does_not_hide_that_of_the_current_on
 async def test_outage_of_the_token_server_is_transient(server, outage):
     server.will_answer(outage, token("one"))
     credentials = GoogleCredentials()
-    with pytest.raises(Transient, match="Cannot get a token"):
+    with pytest.raises(TransientError, match="Cannot get a token"):
         await credentials.token()
     assert await credentials.token() == "one"
 
@@ -93,7 +93,7 @@ async def test_revoked_key_blocks_until_its_file_is_replaced(server, key_file):
     server.will_answer(token("one", expires_in=30), INVALID_GRANT, token("two"))
     credentials = GoogleCredentials()
     await credentials.token()
-    with pytest.raises(Blocked, match="Google refuses these credentials: invalid_grant"):
+    with pytest.raises(BlockedError, match="Google refuses these credentials: invalid_grant"):
         await credentials.token()
 
     key_file.write_text(key_file.read_text().replace("old@", "new@"))
@@ -103,12 +103,12 @@ async def test_revoked_key_blocks_until_its_file_is_replaced(server, key_file):
 
 async def test_missing_key_file_blocks_and_names_the_variable(key_file):
     key_file.unlink()
-    with pytest.raises(Blocked, match="GOOGLE_APPLICATION_CREDENTIALS"):
+    with pytest.raises(BlockedError, match="GOOGLE_APPLICATION_CREDENTIALS"):
         await GoogleCredentials().token()
 
 
 async def test_damaged_key_file_blocks_without_showing_the_key(key_file, private_key):
     key_file.write_text(key_file.read_text().replace("BEGIN", "BEGUN"))
-    with pytest.raises(Blocked, match="No usable Google credentials") as raised:
+    with pytest.raises(BlockedError, match="No usable Google credentials") as raised:
         await GoogleCredentials().token()
     assert private_key.splitlines()[1] not in str(raised.value)

@@ -4,7 +4,7 @@ from uuid import UUID
 import pytest
 
 from kafka2bq.config import RegistryConfig
-from kafka2bq.model import Blocked, ConfigError, Transient
+from kafka2bq.model import BlockedError, ConfigError, TransientError
 from kafka2bq.registry import NoSuchSchema, RegistryClient, SchemaFile
 from kafka2bq_loadtest.stack import Registry
 from tests.unit.support import HANG_UP
@@ -74,13 +74,13 @@ async def test_schema_of_another_format_is_the_fault_of_the_record(registry, htt
 
 async def test_missing_reference_blocks_rather_than_blame_the_record(registry, http):
     schema_id = registry.register("unit-orphan", record("Orphan", a="Gone"), [reference("Gone", "unit-gone")])
-    with pytest.raises(Blocked, match="subjects/unit-gone/versions/1"):
+    with pytest.raises(BlockedError, match="subjects/unit-gone/versions/1"):
         await client(registry.url, http).get(schema_id)
 
 
 async def test_unusable_schema_blocks(registry, http):
     schema_id = registry.register("unit-odd", record("Odd", a="Undefined"))
-    with pytest.raises(Blocked, match=f"Schema {schema_id} cannot be used"):
+    with pytest.raises(BlockedError, match=f"Schema {schema_id} cannot be used"):
         await client(registry.url, http).get(schema_id)
 
 
@@ -113,7 +113,7 @@ async def test_outage_while_following_a_reference_is_waited_out(server, http):
 
 
 async def test_wrong_path_in_the_url_points_at_the_setting(registry, http):
-    with pytest.raises(Transient, match=r"Check schema_registry\.url"):
+    with pytest.raises(TransientError, match=r"Check schema_registry\.url"):
         await client(f"{registry.url}/wrong", http).fetch(1)
 
 
@@ -121,7 +121,7 @@ async def test_login_is_sent_and_a_wrong_one_is_named_but_not_shown(http):
     with Registry(basic_auth=("me", "pässword")) as guarded:
         schema_id = guarded.register("orders", ORDER)
         schema = await client(guarded.url, http, username="me", password="pässword").fetch(schema_id)
-        with pytest.raises(Transient, match="username and password") as raised:
+        with pytest.raises(TransientError, match="username and password") as raised:
             await client(guarded.url, http, username="me", password="hunter2").fetch(schema_id)
     assert schema.name == "Order"
     assert "hunter2" not in str(raised.value)

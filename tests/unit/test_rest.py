@@ -1,7 +1,7 @@
 import pytest
 
-from kafka2bq.bigquery.rest import Rejected, Rest, table_path
-from kafka2bq.model import Blocked, TableId, Transient
+from kafka2bq.bigquery.rest import ApiError, Rest, table_path
+from kafka2bq.model import BlockedError, TableId, TransientError
 from tests.unit.support import HANG_UP
 
 
@@ -43,24 +43,24 @@ async def test_call_carries_its_body_and_headers_and_returns_the_answer(server, 
 @pytest.mark.parametrize(
     ("answer", "kind", "reason"),
     [
-        (error(500, "internalError"), Transient, "bigquery_error"),
-        (error(503, "backendError"), Transient, "bigquery_error"),
-        (error(403, "rateLimitExceeded"), Transient, "bigquery_quota"),
-        (error(403, "quotaExceeded"), Transient, "bigquery_quota"),
-        ((429, "Slow down"), Transient, "bigquery_quota"),
-        ((502, "<html>Bad Gateway</html>"), Transient, "bigquery_error"),
-        ((404, "<html>Not Found</html>"), Transient, "bigquery_error"),
-        ((400, "<html>Bad Request</html>"), Transient, "bigquery_error"),
-        ((404, {"message": "no Route matched"}), Transient, "bigquery_error"),
-        ((400, {"error": "bad_request"}), Transient, "bigquery_error"),
-        ((400, {"error": {"code": 400, "message": "Denied by policy"}}), Transient, "bigquery_error"),
-        ((404, error(503, "backendError")[1]), Transient, "bigquery_error"),
-        ((200, "<html>Sign in</html>"), Transient, "bigquery_error"),
-        ((200, []), Transient, "bigquery_error"),
-        (HANG_UP, Transient, "bigquery_unreachable"),
-        (error(401, "authError"), Blocked, "credentials"),
-        (error(403, "accessDenied"), Blocked, "bigquery_refused"),
-        (error(403, "billingNotEnabled"), Blocked, "bigquery_refused"),
+        (error(500, "internalError"), TransientError, "bigquery_error"),
+        (error(503, "backendError"), TransientError, "bigquery_error"),
+        (error(403, "rateLimitExceeded"), TransientError, "bigquery_quota"),
+        (error(403, "quotaExceeded"), TransientError, "bigquery_quota"),
+        ((429, "Slow down"), TransientError, "bigquery_quota"),
+        ((502, "<html>Bad Gateway</html>"), TransientError, "bigquery_error"),
+        ((404, "<html>Not Found</html>"), TransientError, "bigquery_error"),
+        ((400, "<html>Bad Request</html>"), TransientError, "bigquery_error"),
+        ((404, {"message": "no Route matched"}), TransientError, "bigquery_error"),
+        ((400, {"error": "bad_request"}), TransientError, "bigquery_error"),
+        ((400, {"error": {"code": 400, "message": "Denied by policy"}}), TransientError, "bigquery_error"),
+        ((404, error(503, "backendError")[1]), TransientError, "bigquery_error"),
+        ((200, "<html>Sign in</html>"), TransientError, "bigquery_error"),
+        ((200, []), TransientError, "bigquery_error"),
+        (HANG_UP, TransientError, "bigquery_unreachable"),
+        (error(401, "authError"), BlockedError, "credentials"),
+        (error(403, "accessDenied"), BlockedError, "bigquery_refused"),
+        (error(403, "billingNotEnabled"), BlockedError, "bigquery_refused"),
     ],
 )
 async def test_trouble_is_sorted_by_whether_it_passes(server, rest, answer, kind, reason):
@@ -92,14 +92,16 @@ async def test_trouble_is_sorted_by_whether_it_passes(server, rest, answer, kind
 )
 async def test_answer_whose_meaning_depends_on_the_call_is_left_to_the_caller(server, rest, answer):
     server.will_answer(answer)
-    with pytest.raises(Rejected) as raised:
+    with pytest.raises(ApiError) as raised:
         await rest.call("GET", "path")
     assert raised.value.status == answer[0]
 
 
 async def test_denied_access_names_the_cause_and_the_role(server, rest):
     server.will_answer(error(403, "accessDenied"))
-    with pytest.raises(Blocked, match=r"403 accessDenied: The detail\. Grant roles/bigquery\.dataEditor"):
+    with pytest.raises(
+        BlockedError, match=r"403 accessDenied: The detail\. Grant roles/bigquery\.dataEditor"
+    ):
         await rest.call("GET", "path")
 
 
@@ -114,6 +116,6 @@ async def test_revoked_token_is_replaced_and_the_call_repeated(server, http):
 
 async def test_second_401_blocks(server, http):
     server.will_answer(error(401, "authError"))
-    with pytest.raises(Blocked, match="Check the service account"):
+    with pytest.raises(BlockedError, match="Check the service account"):
         await Rest(server.url, http, Tokens()).call("GET", "path")
     assert len(server.requests) == 2

@@ -4,8 +4,8 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from kafka2bq.model import Blocked, Transient, Trouble
-from kafka2bq.runtime import persist, retry
+from kafka2bq.model import BlockedError, RecoverableError, TransientError
+from kafka2bq.runtime import retry, retry_forever
 from tests.unit.support import settle
 
 
@@ -13,32 +13,32 @@ async def test_transient_trouble_is_retried_without_limit_and_with_capped_jitter
     waits, backoff = [], retry._BACKOFF
     monkeypatch.setattr(retry, "_BACKOFF", lambda state: waits.append(backoff(state)) or 0)
     # Enough attempts for 2 ** attempts to overflow a float.
-    attempt = AsyncMock(side_effect=[*(Transient("test", "down") for _ in range(1100)), "done"])
+    attempt = AsyncMock(side_effect=[*(TransientError("test", "down") for _ in range(1100)), "done"])
 
-    assert await persist(lambda: attempt()) == "done"
+    assert await retry_forever(lambda: attempt()) == "done"
     assert 0 < min(waits) <= waits[0] <= 0.1
     assert 4 < max(waits) <= 8
     assert len(set(waits[-100:])) > 50
 
 
-@pytest.mark.parametrize("error", [Blocked("test", "refused"), KeyError("a bug")])
+@pytest.mark.parametrize("error", [BlockedError("test", "refused"), KeyError("a bug")])
 async def test_other_errors_are_raised_at_once(error):
     attempt = AsyncMock(side_effect=error)
     with pytest.raises(type(error)):
-        await persist(attempt)
+        await retry_forever(attempt)
     assert attempt.await_count == 1
 
 
 async def test_blocks_are_waited_out_on_request(no_backoff):
-    attempt = AsyncMock(side_effect=[Blocked("test", "refused"), Transient("test", "down"), "done"])
-    assert await persist(attempt, through=Trouble) == "done"
+    attempt = AsyncMock(side_effect=[BlockedError("test", "refused"), TransientError("test", "down"), "done"])
+    assert await retry_forever(attempt, through=RecoverableError) == "done"
 
 
 async def test_each_failure_is_reported(no_backoff, monkeypatch):
-    reported, troubles = [], [Transient("test", "down"), Transient("test", "still down")]
+    reported, errors = [], [TransientError("test", "down"), TransientError("test", "still down")]
     monkeypatch.setattr(retry, "report_retry", reported.append)
-    await persist(AsyncMock(side_effect=[*troubles, None]))
-    assert reported == troubles
+    await retry_forever(AsyncMock(side_effect=[*errors, None]))
+    assert reported == errors
 
 
 async def test_backoff_holds_no_request_in_memory_and_can_be_cancelled(monkeypatch):
@@ -48,9 +48,9 @@ async def test_backoff_holds_no_request_in_memory_and_can_be_cancelled(monkeypat
     async def attempt():
         request = memoryview(b"rows")
         requests.append(weakref.ref(request))
-        raise Transient("test", "down")
+        raise TransientError("test", "down")
 
-    waiting = asyncio.create_task(persist(attempt))
+    waiting = asyncio.create_task(retry_forever(attempt))
     await settle()
     assert [request() for request in requests] == [None]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kafka2bq.model import Partition
-from kafka2bq.operations.standing import Reading, standing
+from kafka2bq.operations.standing import Reading, lag_report
 from kafka2bq.units import spell_duration
 
 A, B = Partition("t", 0), Partition("t", 1)
@@ -10,7 +10,7 @@ OWNERS = {A: "slow", B: "quick"}
 
 def after_ten_seconds(reached, ends, within=100):
     before = Reading(0, {A: 0, B: 0}, {A: 50_000, B: 100}, OWNERS)
-    return standing(before, Reading(10, reached, ends, OWNERS), within)
+    return lag_report(before, Reading(10, reached, ends, OWNERS), within)
 
 
 def test_replicas_are_counted_by_the_member_that_is_behind():

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from kafka2bq.runtime import Crew, unless
+from kafka2bq.runtime import Supervisor, run_until
 from tests.unit.support import forever, settle
 
 
@@ -19,17 +19,17 @@ async def cancel_itself():
 
 
 async def keep(*jobs):
-    async with Crew() as crew:
+    async with Supervisor() as supervisor:
         for job in jobs:
-            crew.keep(job)
+            supervisor.spawn_daemon(job)
         await forever()
 
 
 async def test_end_of_the_block_cancels_its_tasks():
-    async with Crew() as crew:
-        started = crew.spawn(forever())
+    async with Supervisor() as supervisor:
+        started = supervisor.spawn(forever())
         await settle()
-        unstarted = crew.spawn(forever())
+        unstarted = supervisor.spawn(forever())
     assert started.cancelled()
     assert unstarted.cancelled()
 
@@ -46,11 +46,11 @@ async def test_background_task_that_returns_unasked_is_an_error():
         await keep(give(1))
 
 
-@pytest.mark.parametrize("start", [Crew.spawn, Crew.keep])
+@pytest.mark.parametrize("start", [Supervisor.spawn, Supervisor.spawn_daemon])
 async def test_background_task_that_ends_by_a_stray_cancellation_is_an_error(start):
     async def block():
-        async with Crew() as crew:
-            start(crew, cancel_itself())
+        async with Supervisor() as supervisor:
+            start(supervisor, cancel_itself())
             await forever()
 
     with pytest.raises(RuntimeError, match="cancel_itself ended unasked"):
@@ -60,8 +60,8 @@ async def test_background_task_that_ends_by_a_stray_cancellation_is_an_error(sta
 @pytest.mark.parametrize(("job", "error"), [(fail, ValueError), (cancel_itself, RuntimeError)])
 async def test_failure_in_the_last_turn_of_the_block_is_not_lost(job, error):
     async def block():
-        async with Crew() as crew:
-            crew.spawn(job())
+        async with Supervisor() as supervisor:
+            supervisor.spawn(job())
             await asyncio.sleep(0)
 
     with pytest.raises(error):
@@ -76,8 +76,8 @@ async def test_failure_while_cleaning_up_is_raised_unless_the_block_has_its_own(
             await fail("in the task")
 
     async def block(ending):
-        async with Crew() as crew:
-            crew.spawn(untidy())
+        async with Supervisor() as supervisor:
+            supervisor.spawn(untidy())
             await settle()
             await ending
 
@@ -91,11 +91,11 @@ async def test_idle_waits_for_tasks_that_are_spawned_meanwhile():
     later = []
 
     async def spawn_another():
-        later.append(crew.spawn(settle()))
+        later.append(supervisor.spawn(settle()))
 
-    async with Crew() as crew:
-        crew.spawn(spawn_another())
-        await crew.idle()
+    async with Supervisor() as supervisor:
+        supervisor.spawn(spawn_another())
+        await supervisor.idle()
     assert not later[0].cancelled()
 
 
@@ -106,10 +106,10 @@ async def test_task_that_is_spawned_while_the_block_ends_is_cancelled_too():
         try:
             await forever()
         finally:
-            later.append(crew.spawn(forever()))
+            later.append(supervisor.spawn(forever()))
 
-    async with Crew() as crew:
-        crew.spawn(spawn_on_the_way_out())
+    async with Supervisor() as supervisor:
+        supervisor.spawn(spawn_on_the_way_out())
         await settle()
     assert later[0].cancelled()
 
@@ -137,7 +137,7 @@ async def test_no_task_outlives_a_block_that_is_cancelled_twice():
 
 async def test_inner_error_that_is_caught_does_not_hide_an_outer_one():
     async def blocks():
-        async with Crew() as outer:
+        async with Supervisor() as outer:
             outer.spawn(cancel_itself())
             try:
                 await keep(fail())
@@ -157,23 +157,23 @@ async def test_timeout_around_a_block_is_still_a_timeout():
 
 
 async def test_unless_gives_the_result_of_a_job_that_comes_first():
-    assert await unless(asyncio.Event(), give(7)) == 7
+    assert await run_until(asyncio.Event(), give(7)) == 7
 
 
 async def test_unless_cancels_the_job_when_the_event_comes_first():
     event, tasks_before = asyncio.Event(), asyncio.all_tasks()
     asyncio.get_running_loop().call_soon(event.set)
-    assert await unless(event, forever()) is None
+    assert await run_until(event, forever()) is None
     assert asyncio.all_tasks() == tasks_before
 
 
 async def test_unless_keeps_a_result_that_ties_with_the_event():
     event = asyncio.Event()
     event.set()
-    assert await unless(event, give(7)) == 7
+    assert await run_until(event, give(7)) == 7
 
 
 @pytest.mark.parametrize(("job", "error"), [(fail, ValueError), (cancel_itself, RuntimeError)])
 async def test_unless_does_not_take_a_failed_job_for_the_event(job, error):
     with pytest.raises(error):
-        await unless(asyncio.Event(), job())
+        await run_until(asyncio.Event(), job())

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kafka2bq.bigquery.batch import Batch, Parcel, Piece
+from kafka2bq.bigquery.batch import Batch, PendingWrite, Piece
 from kafka2bq.bigquery.storage.status import Code, Status
 from kafka2bq.bigquery.storage.verdicts import judge
-from kafka2bq.model import Rows, Transient
+from kafka2bq.model import Rows, TransientError
 
 
 async def nothing(*_):
@@ -16,17 +16,17 @@ async def nothing(*_):
 
 
 TABLE = SimpleNamespace(id="d.t", refresh=nothing, ready_for=nothing)
-BATCH = Batch([Piece(Parcel(Rows(b"ab", array("q", [1, 2]), array("q", [0, 1])), 0, 0), 0, 2)])
+BATCH = Batch([Piece(PendingWrite(Rows(b"ab", array("q", [1, 2]), array("q", [0, 1])), 0, 0), 0, 2)])
 
 
 async def test_column_that_a_server_still_requires_is_waited_for():
-    with pytest.raises(Transient):
+    with pytest.raises(TransientError):
         await judge(Status(Code.INVALID_ARGUMENT, "Missing required field: x"), BATCH, TABLE)
 
 
 async def test_value_that_quotes_such_an_error_is_still_refused():
     errors = {0: "Invalid JSON: 'missing required field'", 1: "Field value of x cannot be empty."}
 
-    verdict = await judge(Status(Code.INVALID_ARGUMENT, "Bad rows", row_errors=errors), BATCH, TABLE)
+    result = await judge(Status(Code.INVALID_ARGUMENT, "Bad rows", row_errors=errors), BATCH, TABLE)
 
-    assert (verdict.refused.keys(), verdict.resend) == ({0}, {1})
+    assert (result.invalid.keys(), result.resend) == ({0}, {1})

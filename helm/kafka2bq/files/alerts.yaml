@@ -20,7 +20,7 @@
   for: 5m
   labels: {severity: critical}
   annotations:
-    summary: {{`"{{ $labels.topic }} needs a person: {{ $labels.reason }}."`}}
+    summary: {{`"{{ $labels.topic }} needs an operator: {{ $labels.reason }}."`}}
 
 - alert: Kafka2bqRetentionRunningOut
   expr: >-

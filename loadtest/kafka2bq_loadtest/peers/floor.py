@@ -10,16 +10,16 @@ from pathlib import Path
 import uvloop
 
 from kafka2bq.config import Config, load_config
-from kafka2bq.kafka import Cluster, Coordinator, Source
+from kafka2bq.kafka import Cluster, Coordinator, Fetcher
 from kafka2bq.model import Partition
 from kafka2bq.pipeline.ledger import ENDLESS
-from kafka2bq.runtime import Crew, tune_memory
+from kafka2bq.runtime import Supervisor, tune_memory
 
 
 async def consume(config: Config) -> None:
     records = 0
 
-    async def read(source: Source, partition: Partition, offset: int) -> None:
+    async def read(source: Fetcher, partition: Partition, offset: int) -> None:
         nonlocal records
         async for chunk in source.read(partition, range(offset, ENDLESS)):
             records += chunk.next_offset - chunk.first_offset
@@ -28,10 +28,10 @@ async def consume(config: Config) -> None:
     with closing(Cluster(config.kafka)) as cluster:
         [partitions] = (await cluster.partitions(config.kafka.topics)).values()
         committed = await Coordinator(cluster, config.kafka.group_id).committed(partitions)
-        source = Source(cluster, prefetch_bytes=config.flow.max_in_flight_bytes // 4)
-        async with Crew() as crew:
+        source = Fetcher(cluster, prefetch_bytes=config.flow.max_in_flight_bytes // 4)
+        async with Supervisor() as supervisor:
             for partition, (offset, _) in committed.items():
-                crew.keep(read(source, partition, offset))
+                supervisor.spawn_daemon(read(source, partition, offset))
             await source.run()
 
 

@@ -1,22 +1,22 @@
 """All that touches BigQuery: its tables, and a writer for each way of sending rows."""
 
-from kafka2bq.bigquery.batch import Parcel, Receipt
-from kafka2bq.bigquery.buffer import STREAM_NAME, Buffer, Cut, StreamGone
+from kafka2bq.bigquery.batch import PendingWrite, WriteResult
+from kafka2bq.bigquery.buffer import STREAM_NAME, FlushIntent, StreamGone, UnflushedRows
 from kafka2bq.bigquery.query import Queries
-from kafka2bq.bigquery.table import Stale, Table
-from kafka2bq.bigquery.warehouse import Warehouse
+from kafka2bq.bigquery.table import StaleRows, Table
+from kafka2bq.bigquery.warehouse import BigQuery
 from kafka2bq.bigquery.writer import Writer
 
 __all__ = [
     "STREAM_NAME",
-    "Buffer",
-    "Cut",
-    "Parcel",
+    "BigQuery",
+    "FlushIntent",
+    "PendingWrite",
     "Queries",
-    "Receipt",
-    "Stale",
+    "StaleRows",
     "StreamGone",
     "Table",
-    "Warehouse",
+    "UnflushedRows",
+    "WriteResult",
     "Writer",
 ]

@@ -7,33 +7,33 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kafka2bq.model import Refusal, Rows, Trouble
+from kafka2bq.model import InvalidRecord, RecoverableError, Rows
 
 
 @dataclass
-class Receipt:
-    """What became of some rows. Each was written, refused, or given back because of the trouble."""
+class WriteResult:
+    """What became of some rows. Each was written, refused, or given back because of the error."""
 
     written: int = 0
-    refused: list[Refusal] = field(default_factory=list)
+    invalid: list[InvalidRecord] = field(default_factory=list)
     given_back: list[range] = field(default_factory=list)  # of Kafka offsets
-    trouble: Trouble | None = None
+    error: RecoverableError | None = None
 
 
-class Parcel:
+class PendingWrite:
     """Rows that were handed over together, and share one receipt."""
 
     def __init__(self, rows: Rows, version: int, arrived: float) -> None:
         self.rows = rows
         self.version = version  # of the table that they were encoded for
         self.arrived = arrived
-        self.receipt = Receipt()
+        self.result = WriteResult()
         self._settled = asyncio.Event()
         self._open = len(rows)
 
-    async def outcome(self) -> Receipt:
+    async def outcome(self) -> WriteResult:
         await self._settled.wait()
-        return self.receipt
+        return self.result
 
     def settle(self, count: int) -> None:
         self._open -= count
@@ -44,7 +44,7 @@ class Parcel:
 class Piece(NamedTuple):
     """A run of a parcel's rows."""
 
-    parcel: Parcel
+    write: PendingWrite
     start: int
     stop: int
 
@@ -54,11 +54,11 @@ class Piece(NamedTuple):
 
     @property
     def first_byte(self) -> int:
-        return self.parcel.rows.ends[self.start - 1] if self.start else 0
+        return self.write.rows.ends[self.start - 1] if self.start else 0
 
     @property
     def data(self) -> memoryview:
-        return memoryview(self.parcel.rows.data)[self.first_byte : self.parcel.rows.ends[self.stop - 1]]
+        return memoryview(self.write.rows.data)[self.first_byte : self.write.rows.ends[self.stop - 1]]
 
 
 class Batch:
@@ -72,7 +72,7 @@ class Batch:
 
     @property
     def version(self) -> int:
-        return self.pieces[0].parcel.version
+        return self.pieces[0].write.version
 
     @property
     def data(self) -> list[memoryview]:
@@ -86,31 +86,29 @@ class Batch:
 
     def land(self) -> None:
         for piece in self.pieces:
-            piece.parcel.receipt.written += piece.size
-            piece.parcel.settle(piece.size)
+            piece.write.result.written += piece.size
+            piece.write.settle(piece.size)
 
     def refuse(self, reasons: dict[int, str]) -> None:
         rows = (
-            (parcel, row) for parcel, start, stop in self.only(reasons).pieces for row in range(start, stop)
+            (write, row) for write, start, stop in self.only(reasons).pieces for row in range(start, stop)
         )
-        for index, (parcel, row) in zip(sorted(reasons), rows, strict=True):
-            parcel.receipt.refused.append(Refusal(parcel.rows.offsets[row], "write", reasons[index]))
-            parcel.settle(1)
+        for index, (write, row) in zip(sorted(reasons), rows, strict=True):
+            write.result.invalid.append(InvalidRecord(write.rows.offsets[row], "write", reasons[index]))
+            write.settle(1)
 
-    def give_back(self, trouble: Trouble) -> None:
-        for parcel, start, stop in self.pieces:
-            parcel.receipt.given_back.append(
-                range(parcel.rows.offsets[start], parcel.rows.offsets[stop - 1] + 1)
-            )
-            parcel.receipt.trouble = trouble
-            parcel.settle(stop - start)
+    def give_back(self, error: RecoverableError) -> None:
+        for write, start, stop in self.pieces:
+            write.result.given_back.append(range(write.rows.offsets[start], write.rows.offsets[stop - 1] + 1))
+            write.result.error = error
+            write.settle(stop - start)
 
     def _select(self, indexes: list[int]) -> Iterator[Piece]:
         base = 0
-        for parcel, start, stop in self.pieces:
+        for write, start, stop in self.pieces:
             within = indexes[bisect_left(indexes, base) : bisect_left(indexes, base + stop - start)]
             for first, count in _runs(within):
-                yield Piece(parcel, start + first - base, start + first - base + count)
+                yield Piece(write, start + first - base, start + first - base + count)
             base += stop - start
 
 
@@ -135,27 +133,27 @@ class Backlog:
 
     @property
     def waiting_since(self) -> float:
-        return self._pieces[0].parcel.arrived
+        return self._pieces[0].write.arrived
 
-    def add(self, parcel: Parcel) -> None:
-        self._pieces.append(Piece(parcel, 0, len(parcel.rows)))
-        self.nbytes += len(parcel.rows.data)
+    def add(self, write: PendingWrite) -> None:
+        self._pieces.append(Piece(write, 0, len(write.rows)))
+        self.nbytes += len(write.rows.data)
 
     def take(self, max_bytes: int, max_rows: int) -> Batch:
         """The oldest rows of one table version that fit. A row over `max_bytes` goes alone."""
-        batch, version = Batch(), self._pieces[0].parcel.version
-        while self._pieces and self._pieces[0].parcel.version == version:
-            parcel, start, stop = whole = self._pieces[0]
+        batch, version = Batch(), self._pieces[0].write.version
+        while self._pieces and self._pieces[0].write.version == version:
+            write, start, stop = whole = self._pieces[0]
             fits = bisect_right(
-                parcel.rows.ends, whole.first_byte + max_bytes, start, min(stop, start + max_rows)
+                write.rows.ends, whole.first_byte + max_bytes, start, min(stop, start + max_rows)
             )
             if fits == start and batch.pieces:
                 break
-            piece = Piece(parcel, start, max(fits, start + 1))
+            piece = Piece(write, start, max(fits, start + 1))
             if piece.stop == stop:
                 self._pieces.popleft()
             else:
-                self._pieces[0] = Piece(parcel, piece.stop, stop)
+                self._pieces[0] = Piece(write, piece.stop, stop)
             batch.pieces.append(piece)
             self.nbytes -= (taken := len(piece.data))
             max_bytes, max_rows = max_bytes - taken, max_rows - piece.size

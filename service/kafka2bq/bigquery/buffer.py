@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kafka2bq.bigquery.batch import Batch
-from kafka2bq.model import TableId, Trouble
+from kafka2bq.model import RecoverableError, TableId
 
 STREAM_NAME = re.compile(r"projects/([^/]+)/datasets/([^/]+)/tables/([^/]+)/streams/[^/]+")
 
@@ -18,7 +18,7 @@ class StreamGone(Exception):
     """The stream has expired, or its table was dropped. Whether it was flushed before that is unknown."""
 
 
-class Cut(NamedTuple):
+class FlushIntent(NamedTuple):
     """Flushing the stream to this offset shows every row from before `next_offset`, and no other."""
 
     stream: str
@@ -39,11 +39,11 @@ class _Run(NamedTuple):
     offsets: Sequence[int]  # in Kafka, one for each row
 
 
-class Buffer:
+class UnflushedRows:
     """Rows are added in Kafka's order."""
 
     def __init__(self) -> None:
-        self.trouble: Trouble | None = None  # with the flush that is under way
+        self.error: RecoverableError | None = None  # with the flush that is under way
         self.spoiled: str | None = None  # the last stream to hold rows that were discarded
         self._runs: deque[_Run] = deque()
         self._shrunk = asyncio.Event()
@@ -58,32 +58,32 @@ class Buffer:
             await self._shrunk.wait()
 
     def check(self) -> None:
-        """Rows that cannot be flushed must not pile up, so appends share the flush's trouble."""
-        if self.trouble:
-            raise type(self.trouble)(self.trouble.reason, str(self.trouble))
+        """Rows that cannot be flushed must not pile up, so appends share the flush's error."""
+        if self.error:
+            raise type(self.error)(self.error.reason, str(self.error))
 
     def add(self, stream: str, start: int, batch: Batch) -> None:
-        for parcel, first, stop in batch.pieces:
-            offsets = parcel.rows.offsets
+        for write, first, stop in batch.pieces:
+            offsets = write.rows.offsets
             span = range(offsets[first], offsets[stop - 1] + 1)
             self._runs.append(_Run(stream, start, span if len(span) == stop - first else offsets[first:stop]))
             start += stop - first
 
-    def cut(self, acknowledged: int) -> Cut | None:
+    def intent(self, acknowledged: int) -> FlushIntent | None:
         """As far toward this Kafka offset as one flush can go. None if no row comes before it."""
-        cut = None
+        intent = None
         for stream, start, offsets in self._runs:
             if not (rows := bisect_left(offsets, acknowledged)):
                 break
-            if cut and cut.stream != stream:
-                return cut._replace(next_offset=offsets[0])
-            cut = Cut(stream, start + rows - 1, acknowledged, int(time.time()))
-        return cut
+            if intent and intent.stream != stream:
+                return intent._replace(next_offset=offsets[0])
+            intent = FlushIntent(stream, start + rows - 1, acknowledged, int(time.time()))
+        return intent
 
-    def flushed(self, cut: Cut) -> int:
+    def flushed(self, intent: FlushIntent) -> int:
         """Returns the number of rows that now show."""
         shown = 0
-        while self._runs and (rows := bisect_left(self._runs[0].offsets, cut.next_offset)):
+        while self._runs and (rows := bisect_left(self._runs[0].offsets, intent.next_offset)):
             stream, start, offsets = self._runs.popleft()
             if rows < len(offsets):
                 self._runs.appendleft(_Run(stream, start + rows, offsets[rows:]))

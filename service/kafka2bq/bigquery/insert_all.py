@@ -6,10 +6,10 @@ from typing import Any
 
 from kafka2bq.bigquery.batch import Batch
 from kafka2bq.bigquery.body import Body
-from kafka2bq.bigquery.rest import Rejected, Rest, table_path
+from kafka2bq.bigquery.rest import ApiError, Rest, table_path
 from kafka2bq.bigquery.table import Table
-from kafka2bq.bigquery.writer import Unacceptable, Verdict
-from kafka2bq.model import Transient, Trouble
+from kafka2bq.bigquery.writer import AppendResult, RequestRejected
+from kafka2bq.model import RecoverableError, TransientError
 from kafka2bq.rows import Column
 
 
@@ -21,45 +21,49 @@ class InsertAll:
         self._rest = rest
         self._path = f"{table_path(table.id)}/insertAll"
 
-    async def send(self, batch: Batch) -> Verdict:
+    async def send(self, batch: Batch) -> AppendResult:
         *rows, last = batch.data  # Each row ends in a comma.
         body = Body([b'{"skipInvalidRows":true,"rows":[', *rows, last[:-1], b"]}"])
         try:
             answer = await self._rest.call("POST", self._path, body)
-        except Rejected as error:
+        except ApiError as error:
             await self._table.refresh()
             await self._table.ready_for(batch.version)
             if error.status in (400, 413):
-                raise Unacceptable(str(error)) from None
-            raise Transient("table_lag", f"{self._table.id} takes no rows yet. {error}") from None
+                raise RequestRejected(str(error)) from None
+            raise TransientError("table_lag", f"{self._table.id} takes no rows yet. {error}") from None
         if not (failures := answer.get("insertErrors")):
-            return Verdict()
+            return AppendResult()
 
         # Rows are not to blame for a change to the table. The others are stored, so nothing may raise here.
         is_current = False
-        with suppress(Trouble):
+        with suppress(RecoverableError):
             await self._table.refresh()
             is_current = batch.version == self._table.version
-        verdict = Verdict()
+        result = AppendResult()
         for failure in failures:
-            self._judge(failure["index"], failure.get("errors", []), is_current, verdict)
-        return verdict
+            self._judge(failure["index"], failure.get("errors", []), is_current, result)
+        return result
 
     def close(self) -> None:
         """The connections belong to the HTTP session."""
 
-    def _judge(self, index: int, errors: list[dict[str, Any]], is_current: bool, verdict: Verdict) -> None:
-        invalid = [_describe(error) for error in errors if error.get("reason") == "invalid"]
+    def _judge(
+        self, index: int, errors: list[dict[str, Any]], is_current: bool, result: AppendResult
+    ) -> None:
+        reasons = [_describe(error) for error in errors if error.get("reason") == "invalid"]
         lagging = [_describe(error) for error in errors if self._may_be_lag(error.get("message", ""))]
-        if invalid and is_current and not lagging:
-            verdict.refused[index] = "; ".join(invalid)
+        if reasons and is_current and not lagging:
+            result.invalid[index] = "; ".join(reasons)
             return
-        verdict.resend.add(index)
-        if lagging and not verdict.trouble:
-            verdict.trouble = Transient("table_lag", f"{self._table.id} is taking in a change: {lagging[0]}")
-        elif not verdict.trouble:
-            reasons = ", ".join(str(error.get("reason")) for error in errors)
-            verdict.trouble = Transient("bigquery_error", f"{self._table.id} did not store a row: {reasons}.")
+        result.resend.add(index)
+        if lagging and not result.error:
+            result.error = TransientError(
+                "table_lag", f"{self._table.id} is taking in a change: {lagging[0]}"
+            )
+        elif not result.error:
+            kinds = ", ".join(str(error.get("reason")) for error in errors)
+            result.error = TransientError("bigquery_error", f"{self._table.id} did not store a row: {kinds}.")
 
     def _may_be_lag(self, message: str) -> bool:
         """The servers that take rows learn of a new or relaxed column minutes after the table has it."""

@@ -8,9 +8,9 @@ from urllib.parse import quote, urlencode
 
 import orjson
 
-from kafka2bq.bigquery.rest import Rejected, Rest, table_path
-from kafka2bq.model import Blocked, Failure, TableId
-from kafka2bq.runtime import persist
+from kafka2bq.bigquery.rest import ApiError, Rest, table_path
+from kafka2bq.model import BlockedError, Failure, TableId
+from kafka2bq.runtime import retry_forever
 
 Struct = Mapping[str, str | int]
 Row = list[Any]  # Each cell is text or None, whatever its type.
@@ -22,7 +22,7 @@ _PATIENCE_SECONDS = 180
 
 
 class Queries:
-    """Runs jobs in `project`, which pays for them. Any trouble that lasts is raised as a Failure."""
+    """Runs jobs in `project`, which pays for them. Any error that lasts is raised as a Failure."""
 
     def __init__(
         self, rest: Rest, project: str, max_bytes_billed: int | None = None, wait_ms: int = 10_000
@@ -37,8 +37,8 @@ class Queries:
         """The table's resource, or None if there is no such table."""
         try:
             return await self._call("GET", table_path(table))
-        except (Blocked, Rejected) as error:
-            if isinstance(error, Rejected) and error.status == 404:
+        except (BlockedError, ApiError) as error:
+            if isinstance(error, ApiError) and error.status == 404:
                 return None
             raise Failure(f"Cannot read {table}. {error}") from None
 
@@ -48,7 +48,7 @@ class Queries:
             async for page in self._pages(sql, parameters):
                 for row in page.get("rows", ()):
                     yield [cell["v"] for cell in row["f"]]
-        except (Blocked, Rejected) as error:
+        except (BlockedError, ApiError) as error:
             raise Failure(f"The query failed. {error} {self._advice(str(error))}".rstrip()) from None
 
     async def _pages(
@@ -82,7 +82,7 @@ class Queries:
     async def _call(self, method: str, path: str, body: bytes | None = None) -> dict[str, Any]:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                return await persist(lambda: self._rest.call(method, path, body))
+                return await retry_forever(lambda: self._rest.call(method, path, body))
         except TimeoutError:
             raise Failure(f"BigQuery kept failing for {_PATIENCE_SECONDS} s. The log says how.") from None
 

@@ -9,7 +9,7 @@ import orjson
 
 from kafka2bq.bigquery.body import Body
 from kafka2bq.credentials import GoogleCredentials
-from kafka2bq.model import Blocked, TableId, Transient
+from kafka2bq.model import BlockedError, TableId, TransientError
 
 _TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 _QUOTA_REASONS = ("rateLimitExceeded", "quotaExceeded")
@@ -19,7 +19,7 @@ _FIXES = {
 }
 
 
-class Rejected(Exception):
+class ApiError(Exception):
     """A 4xx answer whose meaning depends on the call."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -50,7 +50,7 @@ class Rest:
     async def call(
         self, method: str, path: str, body: bytes | Body | None = None, headers: Mapping[str, str] = {}
     ) -> dict[str, Any]:
-        """One attempt. Raises Transient, Blocked or Rejected."""
+        """One attempt. Raises TransientError, BlockedError or ApiError."""
         status, text = await self._send(method, path, body, headers)
         if status == 401 and self._credentials:  # A token can be revoked before it expires.
             status, text = await self._send(method, path, body, headers)
@@ -82,7 +82,7 @@ class Rest:
                 return response.status, await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             message = f"No answer from BigQuery at {self._endpoint}: {str(error) or 'timed out'}."
-            raise Transient("bigquery_unreachable", message) from error
+            raise TransientError("bigquery_unreachable", message) from error
 
 
 def _api_error(status: int, answer: Any) -> tuple[str, str] | None:
@@ -100,13 +100,13 @@ def _classify(status: int, answer: Any) -> Exception:
     reason, detail = _api_error(status, answer) or ("", "the answer is not the API's JSON")
     message = f"BigQuery answered {status} {reason}".rstrip() + f": {detail.rstrip('.')}."
     if status == 429 or reason in _QUOTA_REASONS:
-        return Transient("bigquery_quota", message)
+        return TransientError("bigquery_quota", message)
     if status == 401:
-        return Blocked(
+        return BlockedError(
             "credentials", f"{message} Check the service account's key or Workload Identity binding."
         )
     if status == 403:
-        return Blocked("bigquery_refused", f"{message} {_FIXES.get(reason, '')}".rstrip())
+        return BlockedError("bigquery_refused", f"{message} {_FIXES.get(reason, '')}".rstrip())
     if status == 413 or (status in (400, 404, 409, 412) and reason):
-        return Rejected(status, message)
-    return Transient("bigquery_error", message)
+        return ApiError(status, message)
+    return TransientError("bigquery_error", message)

@@ -9,11 +9,11 @@ from typing import Any
 
 import orjson
 
-from kafka2bq.bigquery.rest import Rejected, Rest, table_path, tables_path
+from kafka2bq.bigquery.rest import ApiError, Rest, table_path, tables_path
 from kafka2bq.config import BigQueryConfig
-from kafka2bq.model import Blocked, TableId, Transient, Trouble
+from kafka2bq.model import BlockedError, RecoverableError, TableId, TransientError
 from kafka2bq.rows import Column, Evolution, Layout, Schema, build_plan, columns_for, evolve
-from kafka2bq.runtime import persist
+from kafka2bq.runtime import retry_forever
 from kafka2bq.telemetry import log
 
 _FRESH_SECONDS = 1
@@ -23,7 +23,7 @@ _RECREATION_SECONDS = 180
 _NEW_SECONDS = 600
 
 
-class Stale(Trouble):
+class StaleRows(RecoverableError):
     """The table has changed since these rows were encoded, so their records must be read again."""
 
     def __init__(self, table: TableId) -> None:
@@ -71,23 +71,23 @@ class Table:
         return int(resource.get("numRows", 0)) > 0 or "streamingBuffer" in resource
 
     async def accommodate(self, schema: Schema) -> None:
-        """Create or widen the table to hold records of this schema. Raises Blocked or SchemaError."""
+        """Create or widen the table to hold records of this schema. Raises BlockedError or SchemaError."""
         async with self._changing:
-            await persist(lambda: self._accommodate(schema))
+            await retry_forever(lambda: self._accommodate(schema))
 
     async def ready_for(self, version: int) -> None:
-        """Wait until it is safe to send rows that were encoded for this version. Raises Stale."""
+        """Wait until it is safe to send rows that were encoded for this version. Raises StaleRows."""
         while version == self.version:
             if (wait := self._safe_at - time.monotonic()) <= 0:
                 return
             await asyncio.sleep(min(wait, _FRESH_SECONDS))
-        raise Stale(self.id)
+        raise StaleRows(self.id)
 
     async def watch(self) -> None:
         """Writes to a table that was dropped and made again may all succeed, so only looking shows it."""
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
-            with suppress(Trouble):  # The writes will meet and report the same.
+            with suppress(RecoverableError):  # The writes will meet and report the same.
                 await self.refresh()
 
     async def refresh(self) -> None:
@@ -97,21 +97,23 @@ class Table:
                 return
             try:
                 self._adopt(await self._rest.call("GET", table_path(self.id)))
-            except Rejected as error:
+            except ApiError as error:
                 if error.status != 404:
-                    raise Blocked("table", f"Cannot read {self.id}. {error}") from None
+                    raise BlockedError("table", f"Cannot read {self.id}. {error}") from None
                 self._adopt(None)
 
     def check_usable(self) -> None:
-        """Raises Blocked if, as last read, it could take no row of any schema."""
+        """Raises BlockedError if, as last read, it could take no row of any schema."""
         if self._resource is None and not self._config.create_tables:
-            raise Blocked(
+            raise BlockedError(
                 "table",
                 f"{self.id} does not exist and bigquery.create_tables is off. "
                 "Create it with the schema that `kafka2bq schema` prints.",
             )
         if (kind := (self._resource or {}).get("type", "TABLE")) != "TABLE":
-            raise Blocked("table", f"{self.id} is a {kind}, which takes no rows. Map the topic to a table.")
+            raise BlockedError(
+                "table", f"{self.id} is a {kind}, which takes no rows. Map the topic to a table."
+            )
 
     async def _accommodate(self, schema: Schema) -> None:
         await self.refresh()
@@ -122,13 +124,13 @@ class Table:
             await self._patch(evolution, self._resource["etag"])
 
     def _permitted_change(self, schema: Schema) -> Evolution | None:
-        """None where the schema needs no change. Raises Blocked where it needs a forbidden one."""
+        """None where the schema needs no change. Raises BlockedError where it needs a forbidden one."""
         evolution, policy = self._evolution(schema), self._config.schema_updates
         if not (evolution.added or evolution.relaxed):
             return None
         if policy == "none" or (evolution.relaxed and policy != "add_and_relax"):
             needed = "add_and_relax" if evolution.relaxed else "add"
-            raise Blocked(
+            raise BlockedError(
                 "schema_update",
                 f"{self.id} needs a change that bigquery.schema_updates: {policy} forbids. "
                 f"Set it to {needed}, or run: {evolution.ddl('.'.join(self.id))}",
@@ -146,8 +148,8 @@ class Table:
         adding = evolve(self.columns, schema, self.layout, relax=False)
         try:
             build_plan(schema, adding.columns, self.layout)
-        except Blocked:
-            build_plan(schema, relaxing.columns, self.layout)  # Raises what relaxing would not mend.
+        except BlockedError:
+            build_plan(schema, relaxing.columns, self.layout)  # Raises what relaxing would not fix.
             return relaxing
         return adding
 
@@ -166,17 +168,17 @@ class Table:
         }
         try:
             await self._change("POST", tables_path(self.id), resource, {})
-        except Rejected as error:
+        except ApiError as error:
             fix = "Create the dataset." if error.status == 404 else "Check partition_by and cluster_by."
-            raise Blocked("table", f"Cannot create {self.id}. {error} {fix}") from None
+            raise BlockedError("table", f"Cannot create {self.id}. {error} {fix}") from None
         log.info("table created", table=str(self.id), schema=schema.name)
 
     async def _patch(self, evolution: Evolution, etag: str) -> None:
         resource = {"schema": {"fields": [column.to_api() for column in evolution.columns]}}
         try:
             await self._change("PATCH", table_path(self.id), resource, {"If-Match": etag})
-        except Rejected as error:
-            raise Blocked("table", f"Cannot change {self.id}. {error}") from None
+        except ApiError as error:
+            raise BlockedError("table", f"Cannot change {self.id}. {error}") from None
         log.info("table changed", table=str(self.id), added=evolution.added, relaxed=evolution.relaxed)
 
     async def _change(self, method: str, path: str, resource: object, headers: dict[str, str]) -> None:
@@ -184,9 +186,9 @@ class Table:
             self._read_at = -math.inf
             try:
                 self._adopt(await self._rest.call(method, path, orjson.dumps(resource), headers))
-            except Rejected as error:
+            except ApiError as error:
                 if error.status in (409, 412):
-                    raise Transient("table_race", f"Another replica got to {self.id} first.") from None
+                    raise TransientError("table_race", f"Another replica got to {self.id} first.") from None
                 raise
 
     def _adopt(self, resource: dict[str, Any] | None) -> None:

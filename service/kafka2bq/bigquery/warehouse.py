@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING
 
 import aiohttp
 
-from kafka2bq.bigquery.buffer import Buffer, Cut
+from kafka2bq.bigquery.buffer import FlushIntent, UnflushedRows
 from kafka2bq.bigquery.insert_all import InsertAll
 from kafka2bq.bigquery.rest import Rest
 from kafka2bq.bigquery.table import Table
 from kafka2bq.bigquery.writer import BatchWriter, Sender, Writer
 from kafka2bq.config import Config
 from kafka2bq.credentials import GoogleCredentials
-from kafka2bq.model import Blocked, TableId
+from kafka2bq.model import BlockedError, TableId
 
 if TYPE_CHECKING:
     from kafka2bq.bigquery.storage import WriteApi
 
 
-class Warehouse:
+class BigQuery:
     def __init__(self, config: Config, http: aiohttp.ClientSession) -> None:
         endpoint = config.bigquery.endpoint
         self._google = GoogleCredentials()
@@ -32,7 +32,7 @@ class Warehouse:
             self._tables[table_id] = Table(table_id, self._config.bigquery, self.rest)
         return self._tables[table_id]
 
-    def writer(self, table: Table, buffer: Buffer | None = None) -> Writer:
+    def writer(self, table: Table, unflushed: UnflushedRows | None = None) -> Writer:
         """With a buffer it serves one partition, and its rows show only when they are flushed."""
         sender: Sender
         if self._config.bigquery.api == "insert_all":
@@ -41,14 +41,14 @@ class Warehouse:
             from kafka2bq.bigquery.storage import BufferedStream, DefaultStream
 
             api = self._write_api
-            sender = BufferedStream(table, api, buffer) if buffer else DefaultStream(table, api)
+            sender = BufferedStream(table, api, unflushed) if unflushed else DefaultStream(table, api)
         return BatchWriter(table, sender, self._config.flow)
 
-    async def flush(self, cut: Cut) -> None:
-        """One attempt, whatever API the config names. Raises Transient, Blocked or StreamGone."""
+    async def flush(self, intent: FlushIntent) -> None:
+        """One attempt, whatever API the config names. Raises TransientError, BlockedError or StreamGone."""
         from kafka2bq.bigquery.storage import flush
 
-        await flush(self._write_api, self.table(cut.table), cut)
+        await flush(self._write_api, self.table(intent.table), intent)
 
     async def close(self) -> None:
         if "_write_api" in vars(self):
@@ -59,7 +59,7 @@ class Warehouse:
         from kafka2bq.bigquery.storage import WriteApi
 
         if not (endpoint := self._config.bigquery.write_endpoint):
-            raise Blocked("unknown_intent", "Rows wait to be flushed. Set bigquery.grpc_endpoint.")
+            raise BlockedError("unknown_intent", "Rows wait to be flushed. Set bigquery.grpc_endpoint.")
         return WriteApi(endpoint, self._credentials_for(endpoint))
 
     def _credentials_for(self, endpoint: str) -> GoogleCredentials | None:

@@ -6,11 +6,11 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from kafka2bq.bigquery.batch import Backlog, Batch, Parcel
-from kafka2bq.bigquery.table import Stale, Table
+from kafka2bq.bigquery.batch import Backlog, Batch, PendingWrite
+from kafka2bq.bigquery.table import StaleRows, Table
 from kafka2bq.config import FlowConfig
-from kafka2bq.model import Blocked, Rows, Transient
-from kafka2bq.runtime import Crew, persist
+from kafka2bq.model import BlockedError, Rows, TransientError
+from kafka2bq.runtime import Supervisor, retry_forever
 from kafka2bq.telemetry import metrics
 from kafka2bq.units import MiB
 
@@ -28,7 +28,7 @@ class Writer(Protocol):
     async def run(self) -> None:
         """Do the sending. Cancelling this abandons whatever is in flight."""
 
-    def submit(self, rows: Rows) -> Parcel:
+    def submit(self, rows: Rows) -> PendingWrite:
         """Take rows that were just encoded for the table's present version."""
 
     def hurry(self) -> None:
@@ -36,23 +36,23 @@ class Writer(Protocol):
 
 
 @dataclass
-class Verdict:
+class AppendResult:
     """BigQuery's answer to a request, by row. The rows that it does not list are stored."""
 
-    refused: dict[int, str] = field(default_factory=dict)
+    invalid: dict[int, str] = field(default_factory=dict)
     resend: set[int] = field(default_factory=set)
-    trouble: Transient | None = None  # why to wait before resending
+    error: TransientError | None = None  # why to wait before resending
 
 
-class Unacceptable(Exception):
+class RequestRejected(Exception):
     """BigQuery refuses the request for its size or for a row in it, and does not say which."""
 
 
 class Sender(Protocol):
     slots: int  # requests in flight at once. With one, rows are stored in the order in which they came.
 
-    async def send(self, batch: Batch) -> Verdict:
-        """One attempt. Raises Transient, Blocked, Stale or Unacceptable."""
+    async def send(self, batch: Batch) -> AppendResult:
+        """One attempt. Raises TransientError, BlockedError, StaleRows or RequestRejected."""
 
     def close(self) -> None: ...
 
@@ -69,12 +69,12 @@ class BatchWriter:
         self._slots = asyncio.Semaphore(sender.slots)
         self._changed = asyncio.Event()
 
-    def submit(self, rows: Rows) -> Parcel:
-        parcel, was_empty = Parcel(rows, self._table.version, time.monotonic()), not self._backlog
-        self._backlog.add(parcel)
+    def submit(self, rows: Rows) -> PendingWrite:
+        write, was_empty = PendingWrite(rows, self._table.version, time.monotonic()), not self._backlog
+        self._backlog.add(write)
         if was_empty or self._backlog.nbytes >= self._full_bytes:
             self._changed.set()
-        return parcel
+        return write
 
     def hurry(self) -> None:
         self._max_wait = 0
@@ -82,7 +82,7 @@ class BatchWriter:
 
     async def run(self) -> None:
         with closing(self._sender):
-            async with Crew() as requests:
+            async with Supervisor() as requests:
                 while True:
                     await self._due()
                     await self._slots.acquire()
@@ -103,34 +103,34 @@ class BatchWriter:
 
         async def attempt() -> None:
             while unsettled:
-                unsettled[:1], trouble = await self._send(unsettled[0])
-                if trouble:
-                    raise trouble
+                unsettled[:1], error = await self._send(unsettled[0])
+                if error:
+                    raise error
 
         try:
-            await persist(attempt)
-        except (Blocked, Stale) as trouble:
+            await retry_forever(attempt)
+        except (BlockedError, StaleRows) as error:
             for part in unsettled:
-                part.give_back(trouble.with_traceback(None))
+                part.give_back(error.with_traceback(None))
         finally:
             self._slots.release()
 
-    async def _send(self, batch: Batch) -> tuple[list[Batch], Transient | None]:
+    async def _send(self, batch: Batch) -> tuple[list[Batch], TransientError | None]:
         """Returns what is left to send, and any reason to wait first."""
         await self._table.ready_for(batch.version)
         try:
             if (size := sum(map(len, batch.data))) > _MAX_ROW_BYTES:
-                raise Unacceptable(f"the row takes {size:,} bytes, and BigQuery accepts 10 MB")
+                raise RequestRejected(f"the row takes {size:,} bytes, and BigQuery accepts 10 MB")
             metrics.REQUEST_BYTES.observe(size)
             with metrics.REQUEST_SECONDS.time():
-                verdict = await self._sender.send(batch)
-        except Unacceptable as error:
+                result = await self._sender.send(batch)
+        except RequestRejected as error:
             if len(batch) > 1:
                 return batch.halves(), None
-            verdict = Verdict(refused={0: str(error)})
-        if not (verdict.refused or verdict.resend):
+            result = AppendResult(invalid={0: str(error)})
+        if not (result.invalid or result.resend):
             batch.land()
             return [], None
-        batch.only(set(range(len(batch))) - verdict.resend - verdict.refused.keys()).land()
-        batch.refuse(verdict.refused)
-        return [batch.only(verdict.resend)] if verdict.resend else [], verdict.trouble
+        batch.only(set(range(len(batch))) - result.resend - result.invalid.keys()).land()
+        batch.refuse(result.invalid)
+        return [batch.only(result.resend)] if result.resend else [], result.error

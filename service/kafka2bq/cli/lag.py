@@ -10,7 +10,7 @@ from kafka2bq.cli.options import AsJson, ConfigFile, parsed_by
 from kafka2bq.cli.terminal import print_json, print_table
 from kafka2bq.config import load_config
 from kafka2bq.model import Partition, Stopped
-from kafka2bq.operations import Flux, Standing
+from kafka2bq.operations import LagRates, LagReport
 from kafka2bq.units import parse_duration, spell_duration
 
 _SHOWN = 10
@@ -44,12 +44,12 @@ def lag(
     """Show how far behind the group is, and what it would take to catch up."""
     config, shown = load_config(config_file), None if every or as_json else _SHOWN
 
-    def show(standing: Standing) -> None:
+    def show(lag_report: LagReport) -> None:
         if as_json:
-            print_json(standing)
+            print_json(lag_report)
         else:
             print(_CLEAR_SCREEN if watch and sys.stdout.isatty() else "", end="")
-            _print(standing, shown)
+            _print(lag_report, shown)
         sys.stdout.flush()
 
     try:
@@ -59,7 +59,7 @@ def lag(
             raise
 
 
-def _print(standing: Standing, shown: int | None) -> None:
+def _print(lag_report: LagReport, shown: int | None) -> None:
     partitions = [
         [
             str(Partition(each.topic, each.partition)),
@@ -67,37 +67,37 @@ def _print(standing: Standing, shown: int | None) -> None:
             *_cells(each),
             each.owner or "nobody",
         ]
-        for each in standing.partitions[:shown]
+        for each in lag_report.partitions[:shown]
     ]
-    total = [f"All {len(standing.partitions)}", "", *_cells(standing.total), ""]
+    total = [f"All {len(lag_report.partitions)}", "", *_cells(lag_report.total), ""]
     print_table(["Partition", "Age", *_FLUX, "Owner"], [*partitions, total])
     print()
-    if standing.members:
-        worst_first = sorted(standing.members.items(), key=lambda member: -member[1].lag_records)
+    if lag_report.members:
+        worst_first = sorted(lag_report.members.items(), key=lambda member: -member[1].lag_records)
         members = [[name, each.partitions, *_cells(each)] for name, each in worst_first[:shown]]
         print_table(["Member", "Partitions", *_FLUX], members)
         print()
-    print(_advice(standing))
+    print(_advice(lag_report))
 
 
-def _cells(flux: Flux) -> list[object]:
-    seconds = flux.catch_up_seconds
+def _cells(rates: LagRates) -> list[object]:
+    seconds = rates.catch_up_seconds
     when = "never" if seconds is None else f"in {spell_duration(seconds)}" if seconds else "keeps up"
-    return [flux.lag_records, round(flux.produced_per_second), round(flux.consumed_per_second), when]
+    return [rates.lag_records, round(rates.produced_per_second), round(rates.consumed_per_second), when]
 
 
-def _advice(standing: Standing) -> str:
-    members, needed = len(standing.members), standing.replicas_needed
+def _advice(lag_report: LagReport) -> str:
+    members, needed = len(lag_report.members), lag_report.replicas_needed
     if not members:
         return "No member owns a partition: the service is not running, or the group is rebalancing."
     if needed is None:
         return "Members are behind and commit nothing. More replicas cannot help: look at their logs."
-    if all(member.catch_up_seconds == 0 for member in standing.members.values()):
+    if all(member.catch_up_seconds == 0 for member in lag_report.members.values()):
         return f"Replicas: {members}, and all keep up."
     advice = (
-        f"Replicas: {members}. Catching up within {spell_duration(standing.within_seconds)} takes {needed}"
+        f"Replicas: {members}. Catching up within {spell_duration(lag_report.within_seconds)} takes {needed}"
     )
-    if needed > len(standing.partitions):
-        advice += f", but only {len(standing.partitions)} can have a partition"
-    skew = f" The worst member has {standing.skew:.1f} times the mean lag." if members > 1 else ""
+    if needed > len(lag_report.partitions):
+        advice += f", but only {len(lag_report.partitions)} can have a partition"
+    skew = f" The worst member has {lag_report.skew:.1f} times the mean lag." if members > 1 else ""
     return f"{advice}, unless BigQuery is the limit.{skew}"

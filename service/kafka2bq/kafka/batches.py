@@ -8,7 +8,7 @@ import google_crc32c
 import lz4.frame
 from aiokafka import codec
 
-from kafka2bq.model import Blocked, Chunk, Partition, RecordBatch
+from kafka2bq.model import BlockedError, Chunk, Partition, RecordBatch
 from kafka2bq.rows import read_records
 
 _FRAME = struct.Struct(">qiibI")  # base offset, length, leader epoch, magic, CRC of all that follows
@@ -84,7 +84,7 @@ def committed_batches(
                     aborting.discard(batch.producer)
             elif not (batch.attributes & _TRANSACTIONAL and batch.producer in aborting):
                 batches.append(batch)
-    except Blocked:
+    except BlockedError:
         if not last:  # Otherwise the sound batches go through, and the next fetch starts at this one.
             raise
     return batches, last
@@ -112,8 +112,8 @@ def _is_abort_marker(batch: StoredBatch) -> bool:
     return (marker.key or b"")[2:4] == _ABORT_MARKER  # after the key's version
 
 
-def _unreadable(offset: int, problem: str) -> Blocked:
-    return Blocked(
+def _unreadable(offset: int, problem: str) -> BlockedError:
+    return BlockedError(
         "unreadable_batch",
         f"The batch at offset {offset} {problem}. If that lasts, move the partition's leadership to another "
         "replica, or reset the group's offset past the batch.",

@@ -10,9 +10,9 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from kafka2bq.config import KafkaConfig
 from kafka2bq.kafka.dialer import Dialer
-from kafka2bq.kafka.errors import Code, Rejected, check
-from kafka2bq.kafka.link import Link, Unanswered
-from kafka2bq.model import Partition, Transient
+from kafka2bq.kafka.errors import Code, LoginError, check
+from kafka2bq.kafka.link import BrokerConnection, Unanswered
+from kafka2bq.model import Partition, TransientError
 
 T = TypeVar("T")
 
@@ -25,13 +25,13 @@ class Cluster:
         self._bootstrap_servers = config.bootstrap_servers
         self._brokers: list[str] = []
         self._leaders: dict[Partition, str | None] = {}
-        self._links: dict[tuple[str, str], Link] = {}
+        self._connections: dict[tuple[str, str], BrokerConnection] = {}
 
-    def link(self, address: str, purpose: str) -> Link:
+    def connection(self, address: str, purpose: str) -> BrokerConnection:
         """Each purpose has a connection of its own, so that a slow request holds up no other kind."""
-        if (address, purpose) not in self._links:
-            self._links[address, purpose] = Link(address, self._dialer)
-        return self._links[address, purpose]
+        if (address, purpose) not in self._connections:
+            self._connections[address, purpose] = BrokerConnection(address, self._dialer)
+        return self._connections[address, purpose]
 
     def leader(self, partition: Partition) -> str | None:
         """As of the last call to `partitions` that covered its topic."""
@@ -39,7 +39,7 @@ class Cluster:
 
     def require_leader(self, partition: Partition) -> str:
         if not (leader := self.leader(partition)):
-            raise Transient("kafka_error", f"{partition} has no leader.")
+            raise TransientError("kafka_error", f"{partition} has no leader.")
         return leader
 
     def address(self, node: int) -> str | None:
@@ -50,7 +50,7 @@ class Cluster:
         names = None if topics is None else sorted(topics)
         answer = await self.ask_any(MetadataRequest(names, allow_auto_topic_creation=False))
         if not answer.brokers:  # One that is still starting knows no topics either.
-            raise Transient("kafka_error", "Kafka lists no brokers yet.")
+            raise TransientError("kafka_error", "Kafka lists no brokers yet.")
         addresses = self._addresses = {node: f"{host}:{port}" for node, host, port, _rack in answer.brokers}
         self._brokers = [known for known in self._brokers if known in addresses.values()]
         self._brokers += [new for new in _shuffled(addresses.values()) if new not in self._brokers]
@@ -59,7 +59,7 @@ class Cluster:
             for code, topic, is_internal, entries in answer.topics
             if code != Code.UNKNOWN_TOPIC_OR_PARTITION and not (is_internal and topics is None)
         ]
-        for _, _, leaders in topics_found:  # First, so that one topic's trouble hides no other's leaders.
+        for _, _, leaders in topics_found:  # First, so that one topic's error hides no other's leaders.
             self._leaders |= leaders
         for code, topic, _ in topics_found:
             check(code, f"a look-up of topic {topic}")
@@ -67,24 +67,24 @@ class Cluster:
 
     async def ask_any(self, request: Any) -> Any:
         """The bootstrap servers stay the last resort, since every broker may come back elsewhere."""
-        failures: dict[str, Transient] = {}
+        failures: dict[str, TransientError] = {}
         for address in dict.fromkeys([*self._brokers, *self._bootstrap_servers]):
             try:
-                return await self.link(address, "metadata").send(request)
-            except Transient as failure:
+                return await self.connection(address, "metadata").send(request)
+            except TransientError as failure:
                 failures[address] = failure
                 self._brokers = [other for other in self._brokers if other != address]
         for address, failed in failures.items():
-            if isinstance(failed, Rejected):
+            if isinstance(failed, LoginError):
                 raise failed
             hung_up = isinstance(failed, Unanswered) and isinstance(failed.__cause__, KafkaConnectionError)
             if hung_up and not self._addresses:
                 await self._dialer.check_for_missing_login(address)
-        raise Transient("kafka_unreachable", " ".join(map(str, list(failures.values())[:3])))
+        raise TransientError("kafka_unreachable", " ".join(map(str, list(failures.values())[:3])))
 
     def close(self) -> None:
-        for link in self._links.values():
-            link.close()
+        for connection in self._connections.values():
+            connection.close()
 
 
 def by_topic(entries: Iterable[tuple[Partition, tuple[Any, ...]]]) -> list[tuple[str, list[tuple[Any, ...]]]]:

@@ -10,7 +10,7 @@ from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from kafka2bq.kafka.cluster import Cluster, by_partition, by_topic
 from kafka2bq.kafka.errors import check
-from kafka2bq.model import Partition, Position, Transient, Trouble
+from kafka2bq.model import Partition, Position, RecoverableError, TransientError
 
 _GROUP = 0
 
@@ -28,7 +28,7 @@ def assigned(share: bytes) -> list[Partition]:
 
 
 class Coordinator:
-    """Each method makes one attempt. After any trouble the coordinator is looked up again."""
+    """Each method makes one attempt. After any error the coordinator is looked up again."""
 
     def __init__(self, cluster: Cluster, group_id: str) -> None:
         self.group_id = group_id
@@ -38,15 +38,15 @@ class Coordinator:
     async def send(self, request: Any, purpose: str, patience: float | None = None) -> Any:
         address = self._address = self._address or await self._find()
         try:
-            return await self._cluster.link(address, purpose).send(request, patience)
-        except Transient:
+            return await self._cluster.connection(address, purpose).send(request, patience)
+        except TransientError:
             self._address = None
             raise
 
     def check(self, code: int, doing: str) -> None:
         try:
             check(code, f"{doing} in group {self.group_id}")
-        except Trouble:
+        except RecoverableError:
             self._address = None
             raise
 

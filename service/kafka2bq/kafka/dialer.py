@@ -13,10 +13,10 @@ from aiokafka.protocol.admin import SaslHandShakeRequest
 
 from kafka2bq.config import KafkaConfig
 from kafka2bq.kafka.diagnosis import tls_fault
-from kafka2bq.kafka.errors import Code, Rejected
+from kafka2bq.kafka.errors import Code, LoginError
 from kafka2bq.kafka.sasl import Sasl
 from kafka2bq.kafka.tls import Tls
-from kafka2bq.model import Transient
+from kafka2bq.model import TransientError
 
 _CONNECT_SECONDS = 10
 _LOGIN_SECONDS = 20
@@ -42,7 +42,7 @@ class Dialer:
         self._sasl = Sasl(config) if self.properties.uses_sasl else None
 
     async def dial(self, address: str) -> Session:
-        """Raises Transient, which is Rejected where the settings are to blame."""
+        """Raises TransientError, which is LoginError where the settings are to blame."""
         connection = await self._connect(address)
         if not self._sasl:
             return Session(connection)
@@ -54,19 +54,19 @@ class Dialer:
             connection.close()
             if isinstance(error, KafkaError | OSError):
                 message = f"Kafka at {address} did not answer a login: {cause(error)}."
-                raise Transient("kafka_unreachable", message) from error
+                raise TransientError("kafka_unreachable", message) from error
             raise
         return Session(connection, began + lifetime * _USABLE_SHARE_OF_LOGIN)
 
     async def check_for_missing_login(self, address: str) -> None:
-        """Raises Rejected. A broker that wants a login just hangs up on a client that sends none."""
+        """Raises LoginError. A broker that wants a login just hangs up on a client that sends none."""
         if self._sasl:
             return
         with suppress(KafkaError, OSError), closing(await self._connect(address)) as connection:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 answer = await connection.send(SaslHandShakeRequest("PLAIN"))
             if answer.error_code != Code.ILLEGAL_SASL_STATE:
-                raise Rejected(
+                raise LoginError(
                     "kafka_login",
                     f"Kafka at {address} requires a login. Set security.protocol to "
                     f"SASL_{self.properties.security_protocol}, and sasl.mechanism to "
@@ -89,8 +89,8 @@ class Dialer:
                 )
         except (KafkaError, OSError, UnicodeError) as error:
             if fault := await tls_fault(error, host, port, context, self.properties):
-                raise Rejected("kafka_tls", f"Kafka at {address} {fault}") from error
-            raise Transient(
+                raise LoginError("kafka_tls", f"Kafka at {address} {fault}") from error
+            raise TransientError(
                 "kafka_unreachable", f"Cannot reach Kafka at {address}: {cause(error)}."
             ) from error
 

@@ -4,10 +4,10 @@ from enum import IntEnum
 
 from aiokafka.errors import for_code
 
-from kafka2bq.model import Blocked, Transient, Trouble
+from kafka2bq.model import BlockedError, RecoverableError, TransientError
 
 
-class Rejected(Transient):
+class LoginError(TransientError):
     """TLS or the login failed. That ends a start at once. Later it may be a rotation, which passes."""
 
 
@@ -43,13 +43,13 @@ _FIXES: dict[int, str] = {
 }
 
 
-def trouble(code: int, doing: str) -> Trouble:
+def error_for(code: int, doing: str) -> RecoverableError:
     message = f"Kafka answered {for_code(code).message} (error {code}) to {doing}."
     if code in _FIXES:
-        return Blocked("kafka_refused", f"{message} {_FIXES[code]}")
-    return Transient("kafka_error", message)
+        return BlockedError("kafka_refused", f"{message} {_FIXES[code]}")
+    return TransientError("kafka_error", message)
 
 
 def check(code: int, doing: str) -> None:
     if code:
-        raise trouble(code, doing)
+        raise error_for(code, doing)

@@ -5,7 +5,7 @@ from collections import deque
 
 from kafka2bq.kafka.batches import StoredBatch
 from kafka2bq.kafka.replicas import ReplicaChoice
-from kafka2bq.model import Blocked, Chunk, Partition, RecordBatch
+from kafka2bq.model import BlockedError, Chunk, Partition, RecordBatch
 from kafka2bq.runtime import Budget
 from kafka2bq.units import KiB
 
@@ -15,11 +15,11 @@ _CHUNK_BYTES = 512 * KiB
 class OffsetLost(Exception):
     """The partition does not hold the offset that we asked for, or has given it to another record."""
 
-    def __init__(self, fork: int | None = None) -> None:
-        self.fork = fork  # where the log parts from the one that we read, if that is known
+    def __init__(self, truncation: int | None = None) -> None:
+        self.truncation = truncation  # where the log parts from the one that we read, if that is known
 
 
-class Feed:
+class FetchPosition:
     """One partition's records from `position` on. They stay compressed until they are looked at."""
 
     def __init__(self, partition: Partition, position: int, budget: Budget, changed: asyncio.Event) -> None:
@@ -27,7 +27,7 @@ class Feed:
         self.suspended = False
         self.position = position
         self.fetch_from = position
-        self.error: Blocked | OffsetLost | None = None
+        self.error: BlockedError | OffsetLost | None = None
         self.replica = ReplicaChoice()
         self._batches: deque[StoredBatch] = deque()
         self._budget = budget
@@ -55,7 +55,7 @@ class Feed:
                 break
             try:
                 batch = stored.open()
-            except Blocked:
+            except BlockedError:
                 if not opened:
                     raise
                 end = stored.base_offset
@@ -84,6 +84,6 @@ class Feed:
         self.fetch_from = next_offset
         self._arrived.set()
 
-    def fail(self, error: Blocked | OffsetLost) -> None:
+    def fail(self, error: BlockedError | OffsetLost) -> None:
         self.error = error
         self._arrived.set()

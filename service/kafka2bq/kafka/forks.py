@@ -20,28 +20,30 @@ _OFFSET_FOR_LEADER_EPOCH = 23  # aiokafka lacks this request.
 _ANY_LEADER = -1
 
 
-class Landmark(NamedTuple):
+class EpochOffset(NamedTuple):
     """The log that we read had reached this offset within this epoch."""
 
     epoch: int
     offset: int
 
 
-async def find_forks(cluster: Cluster, landmarks: Mapping[Partition, Landmark]) -> dict[Partition, int]:
+async def find_truncations(
+    cluster: Cluster, epoch_offsets: Mapping[Partition, EpochOffset]
+) -> dict[Partition, int]:
     """For each log that falls short of its landmark, the first offset that it lost. One attempt."""
-    forks = {}
-    by_leader: dict[str, dict[Partition, Landmark]] = defaultdict(dict)
-    for partition, landmark in landmarks.items():
-        by_leader[cluster.require_leader(partition)][partition] = landmark
+    truncations = {}
+    by_leader: dict[str, dict[Partition, EpochOffset]] = defaultdict(dict)
+    for partition, epoch_offset in epoch_offsets.items():
+        by_leader[cluster.require_leader(partition)][partition] = epoch_offset
     for leader, asked in by_leader.items():
-        answer = await cluster.link(leader, "look-ups").send(_Question(asked))
+        answer = await cluster.connection(leader, "look-ups").send(_Question(asked))
         for topic, entries in answer.topics:
             for code, number, _epoch, end in entries:
                 partition = Partition(topic, number)
                 check(code, f"a look-up of the leader epochs of {partition}")
-                if 0 <= end < landmarks[partition].offset:
-                    forks[partition] = end
-    return forks
+                if 0 <= end < epoch_offsets[partition].offset:
+                    truncations[partition] = end
+    return truncations
 
 
 def _topics(**fields: type) -> tuple[str, Array]:
@@ -66,8 +68,8 @@ class _QuestionV2(RequestStruct):  # type: ignore[misc]
 class _Question(Request[_QuestionV2]):  # type: ignore[misc]
     API_KEY = _OFFSET_FOR_LEADER_EPOCH
 
-    def __init__(self, landmarks: Mapping[Partition, Landmark]) -> None:
-        self._topics = by_topic((each, (_ANY_LEADER, at.epoch)) for each, at in sorted(landmarks.items()))
+    def __init__(self, epoch_offsets: Mapping[Partition, EpochOffset]) -> None:
+        self._topics = by_topic((each, (_ANY_LEADER, at.epoch)) for each, at in sorted(epoch_offsets.items()))
 
     def build(self, request_struct_class: type[_QuestionV2]) -> _QuestionV2:
         return request_struct_class(self._topics)

@@ -16,8 +16,8 @@ from kafka2bq.kafka.cluster import Cluster, by_partition, by_topic
 from kafka2bq.kafka.coordinator import Coordinator, assigned
 from kafka2bq.kafka.errors import Code
 from kafka2bq.kafka.link import Unanswered
-from kafka2bq.model import Partition, Position, Trouble
-from kafka2bq.runtime import Crew, persist
+from kafka2bq.model import Partition, Position, RecoverableError
+from kafka2bq.runtime import Supervisor, retry_forever
 from kafka2bq.telemetry import report_retry
 
 Topics = dict[str, list[Partition]]
@@ -58,15 +58,15 @@ class Group:
     async def join(self) -> "Membership":
         if self._last and self._last.has_unanswered_commit:
             # That commit could still land on top of a later one, unless its member id is gone by then.
-            await persist(self._leave, through=Trouble)
+            await retry_forever(self._leave, through=RecoverableError)
         self._last = None
         while not self._last:
-            self._last = await persist(self._try_to_join, through=Trouble)
+            self._last = await retry_forever(self._try_to_join, through=RecoverableError)
         return self._last
 
     async def leave(self) -> None:
         """Spare the others the wait for our session to time out, if that can be done quickly."""
-        with suppress(Trouble, TimeoutError):
+        with suppress(RecoverableError, TimeoutError):
             async with asyncio.timeout(_LEAVE_SECONDS):
                 await self._leave()
 
@@ -152,14 +152,16 @@ class Membership:
 
     async def run(self) -> None:
         """Stay a member, whatever the pipeline is waiting for. Ends only by raising Evicted."""
-        async with Crew() as crew:
-            crew.keep(self._watch_topics())
+        async with Supervisor() as supervisor:
+            supervisor.spawn_daemon(self._watch_topics())
             with suppress(TimeoutError):
                 await self._beat()
         raise Evicted("no heartbeat got through within session.timeout.ms")
 
     async def committed(self) -> dict[Partition, Position]:
-        return await persist(lambda: self.group.coordinator.committed(self.partitions), through=Trouble)
+        return await retry_forever(
+            lambda: self.group.coordinator.committed(self.partitions), through=RecoverableError
+        )
 
     async def commit(self, positions: Mapping[Partition, Position]) -> set[Partition]:
         """Send the commit once, fenced by this generation. Returns the partitions that were stored."""
@@ -175,7 +177,7 @@ class Membership:
             answer = await coordinator.send(request, "offsets")
         except Unanswered as error:
             raise Evicted("a commit got no answer") from error
-        except Trouble as unsent:
+        except RecoverableError as unsent:
             self.has_unanswered_commit = False
             report_retry(unsent)
             return set()
@@ -196,8 +198,8 @@ class Membership:
             return True
         try:
             self.group.coordinator.check(code, doing)
-        except Trouble as trouble:
-            report_retry(trouble)
+        except RecoverableError as error:
+            report_retry(error)
         return not code
 
     async def _beat(self) -> None:
@@ -211,8 +213,8 @@ class Membership:
                 try:
                     # A dead connection must leave time in the session to try another.
                     answer = await coordinator.send(request, "group", patience=session_seconds / 3)
-                except Trouble as trouble:
-                    report_retry(trouble)
+                except RecoverableError as error:
+                    report_retry(error)
                 else:
                     if self._heed(answer.error_code, "a heartbeat"):
                         session.reschedule(asyncio.get_running_loop().time() + session_seconds)
@@ -220,5 +222,5 @@ class Membership:
     async def _watch_topics(self) -> None:
         while True:
             await asyncio.sleep(self.group.properties.metadata_max_age_ms / 1000)
-            if await persist(self.group.topics, through=Trouble) != self.topics:
+            if await retry_forever(self.group.topics, through=RecoverableError) != self.topics:
                 self.revoked.set()

@@ -8,7 +8,7 @@ _PREFIX = "kafka2bq."
 _REASON_CHARACTERS = 1000
 
 
-class Letter(NamedTuple):
+class DeadLetter(NamedTuple):
     origin: Partition
     record: Record  # with its offset in `origin`
     stage: str

@@ -6,14 +6,14 @@ from typing import Any
 from aiokafka.errors import KafkaError
 
 from kafka2bq.kafka.dialer import Dialer, Session, cause
-from kafka2bq.model import Transient
+from kafka2bq.model import TransientError
 
 
-class Unanswered(Transient):
+class Unanswered(TransientError):
     """The request left, and the broker may yet act on it."""
 
 
-class Link:
+class BrokerConnection:
     """Connects when needed: at first, after any failure, and before its login runs out."""
 
     def __init__(self, address: str, dialer: Dialer) -> None:

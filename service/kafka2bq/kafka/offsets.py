@@ -8,8 +8,8 @@ from datetime import datetime
 from aiokafka.protocol.offset import OffsetRequest
 
 from kafka2bq.kafka.cluster import Cluster, by_partition, by_topic
-from kafka2bq.kafka.errors import trouble
-from kafka2bq.model import Partition, Transient, Trouble
+from kafka2bq.kafka.errors import error_for
+from kafka2bq.model import Partition, RecoverableError, TransientError
 
 READ_COMMITTED = 1
 _CONSUMER, _LATEST, _EARLIEST = -1, -1, -2
@@ -41,28 +41,28 @@ async def offsets_at(
 async def _list_offsets(
     cluster: Cluster, partitions: Collection[Partition], time: int
 ) -> dict[Partition, int]:
-    offsets, troubles = await _ask_leaders(cluster, partitions, time)
-    if troubles:
-        raise troubles[0]
+    offsets, errors = await _ask_leaders(cluster, partitions, time)
+    if errors:
+        raise errors[0]
     return offsets
 
 
 async def _ask_leaders(
     cluster: Cluster, partitions: Collection[Partition], time: int
-) -> tuple[dict[Partition, int], list[Trouble]]:
+) -> tuple[dict[Partition, int], list[RecoverableError]]:
     offsets: dict[Partition, int] = {}
-    troubles: list[Trouble] = []
+    errors: list[RecoverableError] = []
 
     async def ask(leader: str, questions: list[tuple[Partition, tuple[int]]]) -> None:
         request = OffsetRequest(_CONSUMER, READ_COMMITTED, by_topic(questions))
         try:
-            answer = await cluster.link(leader, "look-ups").send(request)
-        except Trouble as failure:
-            troubles.append(failure)
+            answer = await cluster.connection(leader, "look-ups").send(request)
+        except RecoverableError as failure:
+            errors.append(failure)
             return
         for partition, (code, _timestamp, offset, *_) in by_partition(answer.topics).items():
             if code:
-                troubles.append(trouble(code, f"a look-up of the offsets of {partition}"))
+                errors.append(error_for(code, f"a look-up of the offsets of {partition}"))
             else:
                 offsets[partition] = offset
 
@@ -73,6 +73,6 @@ async def _ask_leaders(
         if leader := cluster.leader(partition):
             by_leader[leader].append((partition, (time,)))
         else:
-            troubles.append(Transient("kafka_error", f"{partition} has no leader."))
+            errors.append(TransientError("kafka_error", f"{partition} has no leader."))
     await asyncio.gather(*(ask(leader, questions) for leader, questions in by_leader.items()))
-    return offsets, troubles
+    return offsets, errors

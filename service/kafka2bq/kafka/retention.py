@@ -21,7 +21,7 @@ async def time_at(cluster: Cluster, partition: Partition, offset: int) -> float 
     for _ in range(_MARKERS_TO_SKIP):
         # Asked for one byte, a broker sends exactly one batch.
         request = FetchRequest(0, 0, 1, READ_COMMITTED, by_topic([(partition, (offset, 1))]))
-        answer = await cluster.link(leader, "look-ups").send(request)
+        answer = await cluster.connection(leader, "look-ups").send(request)
         code, *_, fetched = by_partition(answer.topics).get(partition, (0, b""))
         if code == Code.OFFSET_OUT_OF_RANGE:
             break

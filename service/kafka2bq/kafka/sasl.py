@@ -10,7 +10,7 @@ from aiokafka.conn import AIOKafkaConnection, ScramAuthenticator
 from aiokafka.protocol.admin import SaslAuthenticateRequest, SaslHandShakeRequest
 
 from kafka2bq.config import KafkaConfig, reveal
-from kafka2bq.kafka.errors import Code, Rejected, check
+from kafka2bq.kafka.errors import Code, LoginError, check
 from kafka2bq.kafka.tokens import EndpointTokens, GoogleTokens, Tokens
 
 # Its debug lines spell out each request, passwords included.
@@ -41,7 +41,7 @@ class Sasl:
         except _Refused:
             self._tokens.refused()
             # The broker's own words are left out, since they may repeat what it was sent.
-            raise Rejected("kafka_login", f"Kafka at {address} refuses {self._advice()}.") from None
+            raise LoginError("kafka_login", f"Kafka at {address} refuses {self._advice()}.") from None
 
     def _advice(self) -> str:
         if self._is_google:
@@ -56,11 +56,11 @@ class Sasl:
         if answer.error_code == Code.UNSUPPORTED_SASL_MECHANISM:
             offered = " or ".join(answer.enabled_mechanisms)
             message = f"Kafka at {address} does not offer {mechanism}. Set sasl.mechanism to {offered}."
-            raise Rejected("kafka_login", message)
+            raise LoginError("kafka_login", message)
         if answer.error_code == Code.ILLEGAL_SASL_STATE:
             protocol = self._properties.security_protocol.removeprefix("SASL_")
             message = f"Kafka at {address} takes no SASL login. Set security.protocol to {protocol}."
-            raise Rejected("kafka_login", message)
+            raise LoginError("kafka_login", message)
         check(answer.error_code, "a login")
 
     async def _plain(self, connection: AIOKafkaConnection) -> float:
@@ -81,7 +81,7 @@ class Sasl:
                 challenge = answer.sasl_auth_bytes
         except (ValueError, KeyError):
             message = f"Kafka at {address} cannot prove that it knows the password. Check the address."
-            raise Rejected("kafka_login", message) from None
+            raise LoginError("kafka_login", message) from None
         return _lifetime(answer)
 
     async def _bearer(self, connection: AIOKafkaConnection) -> float:

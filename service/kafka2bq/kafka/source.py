@@ -11,11 +11,11 @@ from aiokafka.protocol.fetch import FetchRequest
 from kafka2bq.kafka.batches import committed_batches, first_epoch
 from kafka2bq.kafka.cluster import Cluster, by_partition, by_topic
 from kafka2bq.kafka.errors import Code, check
-from kafka2bq.kafka.feed import Feed, OffsetLost
-from kafka2bq.kafka.forks import Landmark, find_forks
+from kafka2bq.kafka.feed import FetchPosition, OffsetLost
+from kafka2bq.kafka.forks import EpochOffset, find_truncations
 from kafka2bq.kafka.offsets import READ_COMMITTED
-from kafka2bq.model import Blocked, Chunk, Partition, Transient, Trouble
-from kafka2bq.runtime import Budget, Crew
+from kafka2bq.model import BlockedError, Chunk, Partition, RecoverableError, TransientError
+from kafka2bq.runtime import Budget, Supervisor
 from kafka2bq.telemetry import report_retry
 from kafka2bq.units import MiB
 
@@ -38,21 +38,21 @@ class _Result(NamedTuple):
         return cls(code, aborted or [], nearer[0] if nearer else -1, data or b"")
 
 
-class Source:
+class Fetcher:
     """Holds at most `prefetch_bytes`, plus one answer from each broker, however many partitions it reads."""
 
     def __init__(self, cluster: Cluster, prefetch_bytes: int) -> None:
         self.budget = Budget(prefetch_bytes)
         self._cluster = cluster
-        self._feeds: dict[Partition, Feed] = {}  # least recently served first
-        self._landmarks: dict[Partition, Landmark] = {}
+        self._feeds: dict[Partition, FetchPosition] = {}  # least recently served first
+        self._epoch_offsets: dict[Partition, EpochOffset] = {}
         self._fetching: set[str] = set()
         self._changed = asyncio.Event()
         self._leaders_in_doubt = asyncio.Event()
 
     @contextmanager
-    def feed(self, partition: Partition, position: int) -> Iterator[Feed]:
-        feed = self._feeds[partition] = Feed(partition, position, self.budget, self._changed)
+    def feed(self, partition: Partition, position: int) -> Iterator[FetchPosition]:
+        feed = self._feeds[partition] = FetchPosition(partition, position, self.budget, self._changed)
         self._changed.set()
         try:
             yield feed
@@ -62,7 +62,7 @@ class Source:
             feed.suspend()
 
     async def read(self, partition: Partition, span: range) -> AsyncIterator[Chunk]:
-        """Raises OffsetLost or Blocked."""
+        """Raises OffsetLost or BlockedError."""
         with self.feed(partition, span.start) as feed:
             while feed.position < span.stop:
                 await feed.ready()
@@ -72,8 +72,8 @@ class Source:
 
     async def run(self) -> None:
         """Keep a fetcher going for each broker that serves one of the feeds."""
-        async with Crew() as crew:
-            crew.keep(self._find_leaders())
+        async with Supervisor() as supervisor:
+            supervisor.spawn_daemon(self._find_leaders())
             while True:
                 await self._changed.wait()
                 self._changed.clear()
@@ -82,15 +82,15 @@ class Source:
                         self._leaders_in_doubt.set()
                     elif broker not in self._fetching:
                         self._fetching.add(broker)
-                        crew.spawn(self._fetch_from(broker))
+                        supervisor.spawn(self._fetch_from(broker))
 
-    def _broker_of(self, feed: Feed) -> str | None:
+    def _broker_of(self, feed: FetchPosition) -> str | None:
         return feed.replica.follower(time.monotonic()) or self._cluster.leader(feed.partition)
 
-    def _is_follower(self, broker: str, feed: Feed) -> bool:
+    def _is_follower(self, broker: str, feed: FetchPosition) -> bool:
         return bool(self._cluster.properties.client_rack) and broker != self._cluster.leader(feed.partition)
 
-    def _open_feeds(self) -> list[Feed]:
+    def _open_feeds(self) -> list[FetchPosition]:
         return [feed for feed in self._feeds.values() if not (feed.error or feed.suspended)]
 
     async def _find_leaders(self) -> None:
@@ -99,8 +99,8 @@ class Source:
             self._leaders_in_doubt.clear()
             try:
                 await self._cluster.partitions({partition.topic for partition in self._feeds})
-            except Trouble as trouble:
-                report_retry(trouble)
+            except RecoverableError as error:
+                report_retry(error)
             self._changed.set()
             await asyncio.sleep(_PAUSE_SECONDS)
 
@@ -115,19 +115,19 @@ class Source:
                 break
             try:
                 idle = not await self._fetch(broker, feeds, idle)
-            except Trouble as trouble:
+            except RecoverableError as error:
                 for feed in feeds:
                     if self._is_follower(broker, feed):
                         feed.replica.fall_back(time.monotonic())
-                self._doubt_leaders(trouble)
+                self._doubt_leaders(error)
                 await asyncio.sleep(_PAUSE_SECONDS)
         self._fetching.remove(broker)
 
-    def _doubt_leaders(self, trouble: Trouble) -> None:
-        report_retry(trouble)
+    def _doubt_leaders(self, error: RecoverableError) -> None:
+        report_retry(error)
         self._leaders_in_doubt.set()
 
-    async def _fetch(self, broker: str, feeds: list[Feed], idle: bool) -> bool:
+    async def _fetch(self, broker: str, feeds: list[FetchPosition], idle: bool) -> bool:
         """Whether anything came."""
         properties = self._cluster.properties
         max_bytes = min(properties.fetch_max_bytes, self.budget.limit // (2 * len(self._fetching)))
@@ -139,11 +139,11 @@ class Source:
         rack = "" if leader_only else properties.client_rack or ""
         request = FetchRequest(wait_ms, min_bytes, max_bytes, READ_COMMITTED, by_topic(asked.items()), rack)
         patience = (properties.request_timeout_ms + wait_ms) / 1000
-        answer = await self._cluster.link(broker, "fetch").send(request, patience)
+        answer = await self._cluster.connection(broker, "fetch").send(request, patience)
         check(answer.error_code, "a fetch")
 
         results = {partition: _Result.of(entry) for partition, entry in by_partition(answer.topics).items()}
-        forks = await find_forks(self._cluster, self._landmarks_in_doubt(results))
+        truncations = await find_truncations(self._cluster, self._epoch_offsets_in_doubt(results))
         served, passing = False, None
         for feed in feeds:
             if feed.suspended or feed.fetch_from != asked[feed.partition][0]:
@@ -157,10 +157,10 @@ class Source:
             if not result.code and result.nearer >= 0:
                 self._redirect(feed, result.nearer)
             try:
-                served |= self._deliver(feed, result, forks.get(feed.partition))
-            except (Blocked, OffsetLost) as error:
+                served |= self._deliver(feed, result, truncations.get(feed.partition))
+            except (BlockedError, OffsetLost) as error:
                 feed.fail(error)
-            except Transient as error:
+            except TransientError as error:
                 passing = error
         if passing and not served:
             raise passing
@@ -168,24 +168,24 @@ class Source:
             self._doubt_leaders(passing)
         return served
 
-    def _landmarks_in_doubt(self, results: dict[Partition, _Result]) -> dict[Partition, Landmark]:
+    def _epoch_offsets_in_doubt(self, results: dict[Partition, _Result]) -> dict[Partition, EpochOffset]:
         return {
-            partition: landmark
+            partition: epoch_offset
             for partition, result in results.items()
-            if (landmark := self._landmarks.get(partition))
-            and (result.code == Code.OFFSET_OUT_OF_RANGE or first_epoch(result.data) > landmark.epoch)
+            if (epoch_offset := self._epoch_offsets.get(partition))
+            and (result.code == Code.OFFSET_OUT_OF_RANGE or first_epoch(result.data) > epoch_offset.epoch)
         }
 
-    def _redirect(self, feed: Feed, node: int) -> None:
+    def _redirect(self, feed: FetchPosition, node: int) -> None:
         if follower := self._cluster.address(node):
             feed.replica.follow(follower, time.monotonic())
         else:
             feed.replica.fall_back(time.monotonic())
             self._leaders_in_doubt.set()
 
-    def _deliver(self, feed: Feed, result: _Result, fork: int | None) -> bool:
-        if fork is not None and fork < feed.fetch_from:
-            raise OffsetLost(fork)
+    def _deliver(self, feed: FetchPosition, result: _Result, truncation: int | None) -> bool:
+        if truncation is not None and truncation < feed.fetch_from:
+            raise OffsetLost(truncation)
         if result.code == Code.OFFSET_OUT_OF_RANGE:
             raise OffsetLost
         if result.code:
@@ -195,16 +195,16 @@ class Source:
         batches, last = committed_batches(result.data, result.aborted)
         if last and last.next_offset > feed.fetch_from:
             feed.receive(batches, last.next_offset)
-            self._landmarks[feed.partition] = Landmark(last.epoch, last.next_offset)
+            self._epoch_offsets[feed.partition] = EpochOffset(last.epoch, last.next_offset)
             # Only the first partition with data is sure to get a whole batch, so they take turns.
             self._feeds[feed.partition] = self._feeds.pop(feed.partition)
         return True
 
 
 @asynccontextmanager
-async def open_source(cluster: Cluster) -> AsyncIterator[Source]:
+async def open_fetcher(cluster: Cluster) -> AsyncIterator[Fetcher]:
     """A running source, for a job that reads one partition at a time."""
-    source = Source(cluster, _SMALL_PREFETCH_BYTES)
-    async with Crew() as crew:
-        crew.keep(source.run())
+    source = Fetcher(cluster, _SMALL_PREFETCH_BYTES)
+    async with Supervisor() as supervisor:
+        supervisor.spawn_daemon(source.run())
         yield source

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kafka2bq.config import ClientProperties, reveal
-from kafka2bq.kafka.errors import Rejected
+from kafka2bq.kafka.errors import LoginError
 from kafka2bq.kafka.keystores import client_identity, trusted_certificates
 from kafka2bq.model import ConfigError
 
@@ -26,7 +26,7 @@ class Tls:
             try:
                 self._context, self._versions = _build(self._properties), versions
             except ConfigError as error:  # A rotation may be half done.
-                raise Rejected("kafka_tls", str(error)) from None
+                raise LoginError("kafka_tls", str(error)) from None
         return self._context
 
 

@@ -12,8 +12,8 @@ from pydantic import SecretStr
 
 from kafka2bq.config import ClientProperties, reveal
 from kafka2bq.credentials import GoogleCredentials
-from kafka2bq.kafka.errors import Rejected
-from kafka2bq.model import Blocked, Transient
+from kafka2bq.kafka.errors import LoginError
+from kafka2bq.model import BlockedError, TransientError
 
 _TIMEOUT = aiohttp.ClientTimeout(total=8)
 _ASSUMED_LIFETIME_SECONDS = 300
@@ -27,7 +27,7 @@ class Token(NamedTuple):
 
 class Tokens(Protocol):
     async def get(self) -> Token:
-        """Raises Transient."""
+        """Raises TransientError."""
 
     def refused(self) -> None:
         """A broker does not take the latest token, whatever its expiry says."""
@@ -48,7 +48,7 @@ class EndpointTokens:
             if not self._token or time.time() >= self._replace_at:
                 try:
                     self._token = await self._fetch()
-                except Transient:
+                except TransientError:
                     if not self._token or time.time() >= self._token.expiry:
                         raise
                 self._replace_at = (time.time() + self._token.expiry) / 2
@@ -61,9 +61,9 @@ class EndpointTokens:
         asked_at = time.time()
         status, body = await self._post()
         if status in (408, 429) or status >= 500:
-            raise Transient("kafka_login", f"The token endpoint {self._url} answered {status}.")
+            raise TransientError("kafka_login", f"The token endpoint {self._url} answered {status}.")
         if status in (400, 401, 403):
-            raise Rejected(
+            raise LoginError(
                 "kafka_login",
                 f"The token endpoint {self._url} refuses the client id, secret or scope ({status}). Check "
                 "sasl.oauthbearer.client.id, .client.secret and .scope, or sasl.jaas.config.",
@@ -73,7 +73,7 @@ class EndpointTokens:
             value, lifetime = grant["access_token"], grant.get("expires_in") or _ASSUMED_LIFETIME_SECONDS
             return Token(SecretStr(value), asked_at + float(lifetime))
         except (ValueError, KeyError, TypeError):
-            raise Rejected(
+            raise LoginError(
                 "kafka_login",
                 f"{self._url} answered {status} and no token. Check sasl.oauthbearer.token.endpoint.url.",
             ) from None
@@ -93,13 +93,13 @@ class EndpointTokens:
             ) as response:
                 return response.status, await response.read()
         except aiohttp.ClientConnectorCertificateError:
-            raise Rejected(
+            raise LoginError(
                 "kafka_login",
                 f"The certificate of {self._url} is not trusted. Name its authority in SSL_CERT_FILE.",
             ) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             message = f"Cannot reach the token endpoint {self._url} ({type(error).__name__})."
-            raise Transient("kafka_login", message) from None
+            raise TransientError("kafka_login", message) from None
 
 
 class GoogleTokens:
@@ -112,11 +112,11 @@ class GoogleTokens:
     async def get(self) -> Token:
         try:
             self._access_token = await self._credentials.token()
-        except Blocked as trouble:
-            raise Rejected(trouble.reason, str(trouble)) from None
+        except BlockedError as error:
+            raise LoginError(error.reason, str(error)) from None
         if not (principal := os.environ.get(_PRINCIPAL_VARIABLE) or self._credentials.email):
             message = f"These Google credentials name no account. Set {_PRINCIPAL_VARIABLE} to its email."
-            raise Rejected("credentials", message)
+            raise LoginError("credentials", message)
         now = time.time()
         expiry = self._credentials.expiry or now + _ASSUMED_LIFETIME_SECONDS
         header = {"typ": "JWT", "alg": "GOOG_OAUTH2_TOKEN"}

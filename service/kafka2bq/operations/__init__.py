@@ -6,7 +6,7 @@ from kafka2bq.operations.courier import Replayed
 from kafka2bq.operations.lag import lag
 from kafka2bq.operations.listing import Listing, list_dead_letters
 from kafka2bq.operations.replay import replay_dead_letters
-from kafka2bq.operations.standing import Flux, Standing
+from kafka2bq.operations.standing import LagRates, LagReport
 from kafka2bq.operations.verify import Account, Counts, Verification, verify
 
 __all__ = [
@@ -15,10 +15,10 @@ __all__ = [
     "Checkup",
     "Counts",
     "Finding",
-    "Flux",
+    "LagRates",
+    "LagReport",
     "Listing",
     "Replayed",
-    "Standing",
     "Verification",
     "backfill",
     "check",

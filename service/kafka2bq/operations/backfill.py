@@ -8,8 +8,8 @@ from datetime import datetime
 from kafka2bq.config import Config
 from kafka2bq.model import Partition
 from kafka2bq.operations.spans import cut_by_retention, spans_between
-from kafka2bq.pipeline import Context, Flow, Progress, Summary, launch, preflight
-from kafka2bq.runtime import Crew
+from kafka2bq.pipeline import Context, Pipeline, Progress, Summary, launch, preflight
+from kafka2bq.runtime import Supervisor
 
 _POLL_SECONDS = 0.1
 
@@ -27,9 +27,9 @@ def backfill(
         began = time.monotonic()
         spans = await spans_between(context.cluster, await preflight(context), since, until)
         expired = await cut_by_retention(context.cluster, spans)
-        flow = Flow(context, spans, table)
-        async with Crew() as crew:
-            flowing = crew.spawn(flow.run())
+        flow = Pipeline(context, spans, table)
+        async with Supervisor() as supervisor:
+            flowing = supervisor.spawn(flow.run())
             while not (flowing.done() or flow.is_stuck or stop.is_set()):
                 await asyncio.wait([flowing], timeout=_POLL_SECONDS)
                 if progress:
@@ -47,5 +47,5 @@ def backfill(
     return launch(config, load, grace=config.flow.shutdown_timeout)
 
 
-def _done(flow: Flow, spans: dict[Partition, range]) -> int:
+def _done(flow: Pipeline, spans: dict[Partition, range]) -> int:
     return sum(lane.ledger.acknowledged - spans[lane.partition].start for lane in flow.lanes)

@@ -8,28 +8,31 @@ from contextlib import suppress
 
 from kafka2bq.config import Config
 from kafka2bq.kafka import Cluster, Coordinator, end_offsets, start_offsets, time_at
-from kafka2bq.model import Partition, Trouble
-from kafka2bq.operations.standing import Reading, Standing, standing
+from kafka2bq.model import Partition, RecoverableError
+from kafka2bq.operations.standing import LagReport, Reading, lag_report
 from kafka2bq.pipeline import Context, launch, preflight
-from kafka2bq.runtime import persist
+from kafka2bq.runtime import retry_forever
 
 _INTERVAL_SECONDS = 3
 _READINGS_PER_RATE = 10
 
 
 def lag(
-    config: Config, within: float, dated: int | None = None, watch: Callable[[Standing], object] | None = None
-) -> Standing:
+    config: Config,
+    within: float,
+    dated: int | None = None,
+    watch: Callable[[LagReport], object] | None = None,
+) -> LagReport:
     """With `watch`, go on until a signal. Only the worst `dated` get an age, as each costs a fetch."""
 
-    async def look(context: Context, _stop: asyncio.Event) -> Standing:
+    async def look(context: Context, _stop: asyncio.Event) -> LagReport:
         cluster, group = context.cluster, Coordinator(context.cluster, config.kafka.group_id)
         partitions = await preflight(context, bigquery=False)
         readings: deque[Reading] = deque(maxlen=_READINGS_PER_RATE)
         while True:
-            readings.append(await persist(lambda: _read(cluster, group, partitions)))
+            readings.append(await retry_forever(lambda: _read(cluster, group, partitions)))
             if len(readings) > 1:
-                result = standing(readings[0], readings[-1], within)
+                result = lag_report(readings[0], readings[-1], within)
                 await _date(cluster, result, dated)
                 if not watch:
                     return result
@@ -48,11 +51,11 @@ async def _read(cluster: Cluster, group: Coordinator, partitions: Collection[Par
     return Reading(time.monotonic(), reached, await end_offsets(cluster, partitions), owners)
 
 
-async def _date(cluster: Cluster, result: Standing, count: int | None) -> None:
+async def _date(cluster: Cluster, result: LagReport, count: int | None) -> None:
     for rank, each in enumerate(result.partitions):
         if not each.lag_records:
             each.lag_seconds = 0
         elif count is None or rank < count:
-            with suppress(Trouble):
+            with suppress(RecoverableError):
                 if produced := await time_at(cluster, Partition(each.topic, each.partition), each.offset):
                     each.lag_seconds = max(0, time.time() - produced)

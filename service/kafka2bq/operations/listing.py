@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from kafka2bq.config import Config
-from kafka2bq.kafka import Letter, open_source
+from kafka2bq.kafka import DeadLetter, open_fetcher
 from kafka2bq.operations.mailbox import waiting_letters
 from kafka2bq.pipeline import Context, launch
 
@@ -39,14 +39,14 @@ def list_dead_letters(config: Config) -> Listing:
 async def _list(context: Context, _stop: asyncio.Event) -> Listing:
     waiting = 0
     reasons: dict[tuple[str, str, str], Reason] = {}
-    async with open_source(context.cluster) as source:
-        async for letter in waiting_letters(context, source):
+    async with open_fetcher(context.cluster) as fetcher:
+        async for letter in waiting_letters(context, fetcher):
             waiting += 1
             _count(letter, reasons)
     return Listing(waiting, sorted(reasons.values(), key=lambda reason: -reason.count))
 
 
-def _count(letter: Letter, reasons: dict[tuple[str, str, str], Reason]) -> None:
+def _count(letter: DeadLetter, reasons: dict[tuple[str, str, str], Reason]) -> None:
     topic, number = letter.origin
     kind, text = (topic, letter.stage, _PARTICULARS.sub("", letter.reason)), letter.reason
     if kind not in reasons and len(reasons) >= _MAX_REASONS:

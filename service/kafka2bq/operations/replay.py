@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 
 from kafka2bq.config import Config
-from kafka2bq.kafka import Evicted, Group, Membership, open_source
+from kafka2bq.kafka import Evicted, Group, Membership, open_fetcher
 from kafka2bq.model import Partition, Position
-from kafka2bq.operations.courier import Courier, Replayed
-from kafka2bq.operations.mailbox import Mailbox, replay_group
+from kafka2bq.operations.courier import Replayed, Replayer
+from kafka2bq.operations.mailbox import DeadLetterReader, replay_group
 from kafka2bq.pipeline import Context, Progress, launch
-from kafka2bq.runtime import Crew
+from kafka2bq.runtime import Supervisor
 
 _RETRY_SECONDS = 0.2
 _FOR_GOOD_MS = 100 * 365 * 86_400_000  # By default Kafka forgets an idle group's offsets after a week.
@@ -19,14 +19,14 @@ def replay_dead_letters(config: Config, progress: Progress | None = None) -> Rep
     async def replay(context: Context, stop: asyncio.Event) -> Replayed:
         # Each has a source of its own, since letters that are fetched ahead would leave the other no room.
         async with (
-            open_source(context.cluster) as letters,
-            open_source(context.cluster) as originals,
-            Crew() as writers,
+            open_fetcher(context.cluster) as letters,
+            open_fetcher(context.cluster) as originals,
+            Supervisor() as writers,
         ):
-            mailbox = await Mailbox.open(context, letters)
-            courier = Courier(context, originals, writers)
-            await _Replay(context, mailbox, courier, stop, progress).run()
-        return courier.result
+            reader = await DeadLetterReader.open(context, letters)
+            replayer = Replayer(context, originals, writers)
+            await _Replay(context, reader, replayer, stop, progress).run()
+        return replayer.result
 
     return launch(config, replay, grace=config.flow.shutdown_timeout)
 
@@ -37,8 +37,8 @@ class _Replay:
     def __init__(
         self,
         context: Context,
-        mailbox: Mailbox,
-        courier: Courier,
+        reader: DeadLetterReader,
+        replayer: Replayer,
         stop: asyncio.Event,
         progress: Progress | None,
     ) -> None:
@@ -50,8 +50,8 @@ class _Replay:
         }
         config = config.model_copy(update={"kafka": config.kafka.model_copy(update=subscription)})
         self._group = Group(context.cluster, config, offset_retention_ms=_FOR_GOOD_MS)
-        self._mailbox = mailbox
-        self._courier = courier
+        self._reader = reader
+        self._replayer = replayer
         self._stop = stop
         self._progress = progress
 
@@ -65,24 +65,24 @@ class _Replay:
     async def _take_a_turn(self, membership: Membership) -> bool:
         """Whether the replay is over, as opposed to cut short by a rebalance."""
         with suppress(Evicted):
-            async with Crew() as crew:
-                crew.keep(membership.run())
+            async with Supervisor() as supervisor:
+                supervisor.spawn_daemon(membership.run())
                 return await self._work(membership)
         return False
 
     async def _work(self, membership: Membership) -> bool:
         committed, done = await membership.committed(), 0
         unread = {
-            partition: self._mailbox.unread(partition, committed.get(partition))
+            partition: self._reader.unread(partition, committed.get(partition))
             for partition in membership.partitions
         }
         for partition, span in unread.items():
-            async for letters, reached in self._mailbox.waiting(partition, span):
-                await self._courier.deliver(letters)
+            async for letters, reached in self._reader.waiting(partition, span):
+                await self._replayer.deliver(letters)
                 await _commit(membership, partition, reached)
                 if self._progress:
                     self._progress(done + reached - span.start, sum(map(len, unread.values())))
-                if self._stop.is_set() or self._courier.result.blocked:
+                if self._stop.is_set() or self._replayer.result.blocked:
                     return True
                 if membership.revoked.is_set():
                     return False

@@ -19,7 +19,7 @@ class Reading(NamedTuple):
 
 
 @dataclass
-class Flux:
+class LagRates:
     """Rates are in records a second."""
 
     lag_records: int = 0
@@ -27,7 +27,7 @@ class Flux:
     consumed_per_second: float = 0
     catch_up_seconds: float | None = 0  # None if the lag is not shrinking
 
-    def add(self, other: "Flux") -> Self:
+    def add(self, other: "LagRates") -> Self:
         self.lag_records += other.lag_records
         self.produced_per_second += other.produced_per_second
         self.consumed_per_second += other.consumed_per_second
@@ -40,7 +40,7 @@ class Flux:
 
 
 @dataclass(kw_only=True)
-class PartitionLag(Flux):
+class PartitionLag(LagRates):
     topic: str
     partition: int
     owner: str | None
@@ -49,13 +49,13 @@ class PartitionLag(Flux):
 
 
 @dataclass
-class MemberLag(Flux):
+class MemberLag(LagRates):
     partitions: int = 0
 
 
 @dataclass(frozen=True)
-class Standing:
-    total: Flux
+class LagReport:
+    total: LagRates
     partitions: list[PartitionLag]  # the worst first
     members: dict[str, MemberLag]
     skew: float | None  # the lag of the worst member, over the mean of all
@@ -63,18 +63,18 @@ class Standing:
     replicas_needed: int | None  # to catch up within that time. None if there is no rate to go by.
 
 
-def standing(before: Reading, now: Reading, within: float) -> Standing:
+def lag_report(before: Reading, now: Reading, within: float) -> LagReport:
     partitions = sorted(
         (_partition_lag(each, before, now) for each in now.ends), key=lambda each: -each.lag_records
     )
-    total, members = Flux(), defaultdict[str, MemberLag](MemberLag)
+    total, members = LagRates(), defaultdict[str, MemberLag](MemberLag)
     for each in partitions:
         total.add(each)
         if each.owner:
             members[each.owner].add(each).partitions += 1
     lags = [member.lag_records for member in members.values()]
     skew = max(lags) * len(lags) / sum(lags) if sum(lags) else None
-    return Standing(total, partitions, dict(members), skew, within, _replicas_needed(total, members, within))
+    return LagReport(total, partitions, dict(members), skew, within, _replicas_needed(total, members, within))
 
 
 def _partition_lag(partition: Partition, before: Reading, now: Reading) -> PartitionLag:
@@ -82,16 +82,16 @@ def _partition_lag(partition: Partition, before: Reading, now: Reading) -> Parti
         return max(0, later[partition] - then.get(partition, later[partition])) / (now.time - before.time)
 
     offset = now.reached[partition]
-    flux = Flux(
+    rates = LagRates(
         max(0, now.ends[partition] - offset), rate(before.ends, now.ends), rate(before.reached, now.reached)
     )
     owner = now.owners.get(partition)
     return PartitionLag(topic=partition.topic, partition=partition.number, owner=owner, offset=offset).add(
-        flux
+        rates
     )
 
 
-def _replicas_needed(total: Flux, members: dict[str, MemberLag], within: float) -> int | None:
+def _replicas_needed(total: LagRates, members: dict[str, MemberLag], within: float) -> int | None:
     """Only a member that is behind shows what a replica can do."""
     flat_out = [member.consumed_per_second for member in members.values() if member.catch_up_seconds != 0]
     if not flat_out:

@@ -6,7 +6,7 @@ _SHORTEST_WINDOW = 10_000
 _ENOUGH_TO_JUDGE = 100
 
 
-class Breaker:
+class DeadLetterLimit:
     """The share of bad records among the recent ones of one partition."""
 
     def __init__(self, max_ratio: float) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from typing import Self
 
 from kafka2bq.kafka import Cluster, Coordinator, end_offsets, start_offsets
-from kafka2bq.model import Partition, Trouble
-from kafka2bq.runtime import persist
+from kafka2bq.model import Partition, RecoverableError
+from kafka2bq.runtime import retry_forever
 
 Progress = Callable[[int, int], None]  # offsets done, of so many
 
@@ -25,9 +25,9 @@ class CatchUp:
 
     @classmethod
     async def to_now(cls, cluster: Cluster, group: Coordinator, partitions: Collection[Partition]) -> Self:
-        committed = await persist(lambda: group.committed(partitions))  # First, as a peer may move on.
-        starts = await persist(lambda: start_offsets(cluster, partitions))
-        ends = await persist(lambda: end_offsets(cluster, partitions))
+        committed = await retry_forever(lambda: group.committed(partitions))  # First, as a peer may move on.
+        starts = await retry_forever(lambda: start_offsets(cluster, partitions))
+        ends = await retry_forever(lambda: end_offsets(cluster, partitions))
         return cls(
             starts, ends, {each: at.offset for each, at in committed.items() if at.offset > ends[each]}
         )
@@ -39,7 +39,7 @@ class CatchUp:
     async def wait(self, group: Coordinator, is_stuck: Callable[[], bool], progress: Progress | None) -> None:
         total = 0
         while not is_stuck():
-            committed = await persist(lambda: group.committed(self._ends), through=Trouble)
+            committed = await retry_forever(lambda: group.committed(self._ends), through=RecoverableError)
             reached = self._starts | {partition: position.offset for partition, position in committed.items()}
             left = sum(len(self.span(partition, offset)) for partition, offset in reached.items())
             total = max(total, left)

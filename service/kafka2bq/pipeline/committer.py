@@ -12,9 +12,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from kafka2bq.bigquery import Cut, StreamGone
+from kafka2bq.bigquery import FlushIntent, StreamGone
 from kafka2bq.kafka import Evicted, Membership
-from kafka2bq.model import Blocked, Partition, Position, Trouble
+from kafka2bq.model import BlockedError, Partition, Position, RecoverableError
 from kafka2bq.pipeline.context import Context
 from kafka2bq.pipeline.lane import Lane
 from kafka2bq.pipeline.metadata import (
@@ -24,7 +24,7 @@ from kafka2bq.pipeline.metadata import (
     write_intent,
     write_truncation,
 )
-from kafka2bq.runtime import Crew, persist, unless
+from kafka2bq.runtime import Supervisor, retry_forever, run_until
 from kafka2bq.telemetry import log
 
 _INTERVAL_SECONDS = 1
@@ -40,17 +40,17 @@ class _Account:
 
     @property
     def is_stuck(self) -> bool:
-        """With a flush that needs a person."""
-        buffer = self.lane.outlet.buffer
-        return bool(buffer and isinstance(buffer.trouble, Blocked))
+        """With a flush that needs an operator."""
+        unflushed = self.lane.outlet.unflushed
+        return bool(unflushed and isinstance(unflushed.error, BlockedError))
 
-    def next_step(self) -> tuple[Position, Cut | None] | None:
+    def next_step(self) -> tuple[Position, FlushIntent | None] | None:
         """What to commit now, and what to flush if that succeeds."""
         if self.is_flushing or self.lane.recovery:
             return None  # A commit would erase an intent that is not carried out yet.
-        acknowledged, buffer = self.lane.ledger.acknowledged, self.lane.outlet.buffer
-        if cut := buffer and buffer.cut(acknowledged):
-            return Position(self.visible, write_intent(cut)), cut
+        acknowledged, unflushed = self.lane.ledger.acknowledged, self.lane.outlet.unflushed
+        if intent := unflushed and unflushed.intent(acknowledged):
+            return Position(self.visible, write_intent(intent)), intent
         self.visible = acknowledged
         position = Position(acknowledged, write_truncation(self.lane.truncated_to))
         return None if self.committed == position else (position, None)
@@ -72,7 +72,7 @@ class Committer:
             lane.partition: _Account(lane, committed.get(lane.partition), starts[lane.partition].offset)
             for lane in lanes
         }
-        self._flushes = Crew()
+        self._flushes = Supervisor()
         self._closing = asyncio.Event()
         for partition, account in self._accounts.items():
             account.lane.truncated_to = read_truncation(starts[partition].metadata)
@@ -92,7 +92,7 @@ class Committer:
     async def run(self) -> None:
         async with self._flushes:
             while not self._closing.is_set():
-                await unless(self._closing, asyncio.sleep(_INTERVAL_SECONDS))
+                await run_until(self._closing, asyncio.sleep(_INTERVAL_SECONDS))
                 await self._step()
             while self._has_work():
                 await asyncio.sleep(_RETRY_SECONDS)
@@ -114,9 +114,9 @@ class Committer:
     async def _step(self) -> None:
         steps = {each: step for each, account in self._accounts.items() if (step := account.next_step())}
         for partition in await self._commit({each: position for each, (position, _) in steps.items()}):
-            if cut := steps[partition][1]:
+            if intent := steps[partition][1]:
                 self._accounts[partition].is_flushing = True
-                self._flushes.spawn(self._flush(self._accounts[partition], cut))
+                self._flushes.spawn(self._flush(self._accounts[partition], intent))
 
     async def _commit(self, positions: Mapping[Partition, Position]) -> set[Partition]:
         stored = await self._membership.commit(positions) if positions else set()
@@ -124,37 +124,37 @@ class Committer:
             self._accounts[partition].committed = positions[partition]
         return stored
 
-    async def _flush(self, account: _Account, cut: Cut) -> None:
-        buffer = account.lane.outlet.buffer
-        assert buffer
+    async def _flush(self, account: _Account, intent: FlushIntent) -> None:
+        unflushed = account.lane.outlet.unflushed
+        assert unflushed
 
         async def attempt() -> None:
             try:
-                await self._context.warehouse.flush(cut)
-            except Trouble as trouble:
-                buffer.trouble = trouble
+                await self._context.bigquery.flush(intent)
+            except RecoverableError as error:
+                unflushed.error = error
                 raise
 
         try:
-            await persist(attempt, through=Trouble)
+            await retry_forever(attempt, through=RecoverableError)
         except StreamGone as cause:  # Starting afresh meets it again, as an intent to recover.
             raise Evicted(f"a stream of {account.lane.partition} is gone. {cause}") from None
-        self._context.tally.add(account.lane.partition.topic, rows_written=buffer.flushed(cut))
+        self._context.tally.add(account.lane.partition.topic, rows_written=unflushed.flushed(intent))
         account.lane.timeline.advance(account.lane.visible)
-        account.visible, account.is_flushing, buffer.trouble = cut.next_offset, False, None
+        account.visible, account.is_flushing, unflushed.error = intent.next_offset, False, None
 
     async def _recover(self, account: _Account, found: Position) -> int:
         """Carry out a former owner's intent, in whatever mode we run. Returns where to go on."""
-        cut = read_intent(found.metadata)
+        intent = read_intent(found.metadata)
         try:
-            await persist(lambda: self._context.warehouse.flush(cut))
+            await retry_forever(lambda: self._context.bigquery.flush(intent))
         except StreamGone as cause:
             log.warning(
                 "stream gone",
                 partition=str(account.lane.partition),
                 cause=str(cause),
-                consequence=f"Offsets {found.offset} to {cut.next_offset - 1} may be written twice.",
+                consequence=f"Offsets {found.offset} to {intent.next_offset - 1} may be written twice.",
             )
         else:
-            account.visible = cut.next_offset
+            account.visible = intent.next_offset
         return account.visible

@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager, closing
 
 import aiohttp
 
-from kafka2bq.bigquery import Warehouse
+from kafka2bq.bigquery import BigQuery
 from kafka2bq.config import Config
 from kafka2bq.kafka import Cluster, DeadLetterTopic
-from kafka2bq.pipeline.route import Route
+from kafka2bq.pipeline.route import TopicEncoder
 from kafka2bq.registry import RegistryClient, SchemaFile, Schemas
-from kafka2bq.runtime import Pacer
+from kafka2bq.runtime import RateLimiter
 from kafka2bq.telemetry import Tally
 
 
@@ -18,19 +18,19 @@ class Context:
     def __init__(self, config: Config, cluster: Cluster, http: aiohttp.ClientSession) -> None:
         self.config = config
         self.cluster = cluster
-        self.warehouse = Warehouse(config, http)
+        self.bigquery = BigQuery(config, http)
         self.schemas = _schemas(config, http)
         self.dead_letters = DeadLetterTopic(cluster, topic) if (topic := config.dead_letters.topic) else None
         self.tally = Tally()
-        self.pacer = Pacer(config.flow.max_bytes_per_second)
-        self._routes: dict[tuple[str, str | None], Route] = {}
+        self.rate_limiter = RateLimiter(config.flow.max_bytes_per_second)
+        self._encoders: dict[tuple[str, str | None], TopicEncoder] = {}
 
-    def route(self, topic: str, table: str | None = None) -> Route:
+    def encoder(self, topic: str, table: str | None = None) -> TopicEncoder:
         """To the topic's own table, unless another is named."""
-        if (topic, table) not in self._routes:
-            destination = self.warehouse.table(self.config.bigquery.table_for(topic, table))
-            self._routes[topic, table] = Route(self.config, self.schemas, destination, table)
-        return self._routes[topic, table]
+        if (topic, table) not in self._encoders:
+            destination = self.bigquery.table(self.config.bigquery.table_for(topic, table))
+            self._encoders[topic, table] = TopicEncoder(self.config, self.schemas, destination, table)
+        return self._encoders[topic, table]
 
 
 @asynccontextmanager
@@ -42,7 +42,7 @@ async def open_context(config: Config) -> AsyncIterator[Context]:
             try:
                 yield context
             finally:
-                await context.warehouse.close()
+                await context.bigquery.close()
 
 
 def _schemas(config: Config, http: aiohttp.ClientSession) -> Schemas:

@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import Mapping
 
-from kafka2bq.bigquery import Buffer, Table
-from kafka2bq.kafka import Source
+from kafka2bq.bigquery import Table, UnflushedRows
+from kafka2bq.kafka import Fetcher
 from kafka2bq.model import Partition
 from kafka2bq.pipeline.context import Context
 from kafka2bq.pipeline.lane import Lane, Outlet
-from kafka2bq.runtime import Budget, Crew
+from kafka2bq.runtime import Budget, Supervisor
 
 _STALL_SECONDS = 2
 
 
-class Flow:
+class Pipeline:
     """Knows nothing of groups or commits. Whoever runs it reads each lane's ledger."""
 
     def __init__(
@@ -25,13 +25,15 @@ class Flow:
     ) -> None:
         # Fetched records get a share of their own: they could otherwise fill the budget and never move on.
         limit = context.config.flow.max_in_flight_bytes
-        self._source = Source(context.cluster, prefetch_bytes=limit // 4)
+        self._fetcher = Fetcher(context.cluster, prefetch_bytes=limit // 4)
         self._budget = Budget(limit - limit // 4)
-        routes = {partition: context.route(partition.topic, table) for partition in spans}
-        self._shares = {table: self._budget.share() for table in {route.table for route in routes.values()}}
+        encoders = {partition: context.encoder(partition.topic, table) for partition in spans}
+        self._shares = {
+            table: self._budget.share() for table in {encoder.table for encoder in encoders.values()}
+        }
 
-        def outlet(table: Table, buffer: Buffer | None) -> Outlet:
-            return Outlet(context.warehouse.writer(table, buffer), self._shares[table], buffer)
+        def outlet(table: Table, unflushed: UnflushedRows | None) -> Outlet:
+            return Outlet(context.bigquery.writer(table, unflushed), self._shares[table], unflushed)
 
         # A stream that partitions shared would repeat rows when a commit is stored for only some of them.
         common = {} if buffered else {table: outlet(table, None) for table in self._shares}
@@ -40,17 +42,17 @@ class Flow:
                 context,
                 partition,
                 spans[partition],
-                self._source,
-                route,
-                common.get(route.table) or outlet(route.table, Buffer()),
+                self._fetcher,
+                encoder,
+                common.get(encoder.table) or outlet(encoder.table, UnflushedRows()),
             )
-            for partition, route in routes.items()
+            for partition, encoder in encoders.items()
         ]
         self._writers = {lane.outlet.writer for lane in self.lanes}
 
     @property
     def in_flight_bytes(self) -> int:
-        return self._source.budget.used + self._budget.used
+        return self._fetcher.budget.used + self._budget.used
 
     @property
     def blocked(self) -> dict[str, str]:
@@ -64,14 +66,14 @@ class Flow:
 
     async def run(self) -> None:
         """Returns when every lane has reached its end or has drained."""
-        async with Crew() as crew:
-            crew.keep(self._source.run())
-            crew.keep(self._shed_stalled())
+        async with Supervisor() as supervisor:
+            supervisor.spawn_daemon(self._fetcher.run())
+            supervisor.spawn_daemon(self._shed_stalled())
             for table in self._shares:
-                crew.keep(table.watch())
+                supervisor.spawn_daemon(table.watch())
             for writer in self._writers:
-                crew.keep(writer.run())
-            async with Crew() as lanes:
+                supervisor.spawn_daemon(writer.run())
+            async with Supervisor() as lanes:
                 for lane in self.lanes:
                     lanes.spawn(lane.run())
                 await lanes.idle()

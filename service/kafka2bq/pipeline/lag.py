@@ -13,7 +13,7 @@ from kafka2bq.kafka import (
     time_at,
     topic_settings,
 )
-from kafka2bq.model import Partition, Trouble
+from kafka2bq.model import Partition, RecoverableError
 from kafka2bq.pipeline.lane import Lane
 
 _RETENTION_SECONDS = 300  # between looks at what topics keep
@@ -37,7 +37,7 @@ class LagWatch:
         self._kept_as_of = -math.inf
 
     async def refresh(self) -> None:
-        """Raises Trouble, and what it knew before then stands."""
+        """Raises RecoverableError, and what it knew before then stands."""
         asked_at = time.time()
         ends = await known_end_offsets(self._cluster, [lane.partition for lane in self._lanes])
         self._ends |= ends
@@ -78,6 +78,6 @@ class LagWatch:
             self._kept[partition] = min((limit for limit in limits if limit is not None), default=None)
 
     async def _time_at(self, partition: Partition, offset: int) -> float | None:
-        with suppress(Trouble):
+        with suppress(RecoverableError):
             return await time_at(self._cluster, partition, offset)
         return None

@@ -11,12 +11,12 @@ import structlog
 import uvloop
 
 from kafka2bq.config import Config
-from kafka2bq.model import Blocked, Failure, Stopped
+from kafka2bq.model import BlockedError, Failure, Stopped
 from kafka2bq.pipeline.catch_up import Progress
 from kafka2bq.pipeline.context import Context, open_context
 from kafka2bq.pipeline.route import engine_for
 from kafka2bq.pipeline.service import Service, Summary
-from kafka2bq.runtime import Crew, tune_memory
+from kafka2bq.runtime import Supervisor, tune_memory
 from kafka2bq.telemetry import configure_logs, log, metrics, serving
 
 T = TypeVar("T")
@@ -61,13 +61,13 @@ def launch(config: Config, job: Callable[[Context, asyncio.Event], Awaitable[T]]
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with open_context(config) as context, Crew() as crew:
+        async with open_context(config) as context, Supervisor() as supervisor:
             if grace is not None:
-                crew.keep(enforce(stop, grace))
+                supervisor.spawn_daemon(enforce(stop, grace))
             try:
                 return await job(context, stop)
-            except Blocked as trouble:
-                raise Failure(str(trouble)) from None
+            except BlockedError as error:
+                raise Failure(str(error)) from None
 
     if not structlog.is_configured():
         configure_logs()

@@ -7,8 +7,8 @@ import re
 
 import orjson
 
-from kafka2bq.bigquery import STREAM_NAME, Cut
-from kafka2bq.model import Blocked
+from kafka2bq.bigquery import STREAM_NAME, FlushIntent
+from kafka2bq.model import BlockedError
 
 _MARK = "kafka2bq:"
 _TRUNCATED = "kafka2bq-truncated-to:"
@@ -16,8 +16,8 @@ _VERSION = 1
 _OFFSETS = range(2**63)
 
 
-def write_intent(cut: Cut) -> str:
-    return _MARK + orjson.dumps({"version": _VERSION, **cut._asdict()}).decode()
+def write_intent(intent: FlushIntent) -> str:
+    return _MARK + orjson.dumps({"version": _VERSION, **intent._asdict()}).decode()
 
 
 def holds_intent(metadata: str) -> bool:
@@ -25,8 +25,8 @@ def holds_intent(metadata: str) -> bool:
     return metadata.startswith(_MARK)
 
 
-def read_intent(metadata: str) -> Cut:
-    """Raises Blocked for one that this version cannot carry out."""
+def read_intent(metadata: str) -> FlushIntent:
+    """Raises BlockedError for one that this version cannot carry out."""
     try:
         intent = orjson.loads(metadata.removeprefix(_MARK))
     except ValueError:
@@ -45,8 +45,8 @@ def read_intent(metadata: str) -> Cut:
                 and to in _OFFSETS
                 and offset in _OFFSETS
             ):
-                return Cut(stream, to, offset, time)
-    raise Blocked(
+                return FlushIntent(stream, to, offset, time)
+    raise BlockedError(
         "unknown_intent",
         f"The committed offset holds an intent that this version cannot read: {metadata[:300]}. "
         "Run the version that wrote it, and stop that in good order. "

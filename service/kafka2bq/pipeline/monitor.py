@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kafka2bq.model import Partition, State, Trouble
+from kafka2bq.model import Partition, RecoverableError, State
 from kafka2bq.pipeline.context import Context
-from kafka2bq.pipeline.flow import Flow
+from kafka2bq.pipeline.flow import Pipeline
 from kafka2bq.pipeline.lag import Lag, LagWatch
 from kafka2bq.pipeline.lane import Lane
-from kafka2bq.runtime import Crew
-from kafka2bq.telemetry import Health, log, metrics, seconds_since_trouble
+from kafka2bq.runtime import Supervisor
+from kafka2bq.telemetry import Health, log, metrics, seconds_since_error
 
 _SAMPLE_SECONDS = 0.25
 _LAG_SECONDS = 2
@@ -26,31 +26,31 @@ class Monitor:
     def __init__(self, context: Context, health: Health) -> None:
         self._context = context
         self._health = health
-        self._flow: Flow | None = None
+        self._flow: Pipeline | None = None
         self._lags: dict[Partition, Lag] = {}
         metrics.IN_FLIGHT_LIMIT.set(context.config.flow.max_in_flight_bytes)
 
     async def run(self) -> None:
-        async with Crew() as crew:
-            crew.keep(self._report())
+        async with Supervisor() as supervisor:
+            supervisor.spawn_daemon(self._report())
             await self._sample()
 
-    async def follow(self, flow: Flow) -> None:
+    async def follow(self, flow: Pipeline) -> None:
         """Until it is cancelled, which takes the partitions' gauges away."""
         watch = LagWatch(self._context.cluster, flow.lanes)
         with self._following(flow):
-            async with Crew() as crew:
-                crew.keep(self._watch_for_stalls())
+            async with Supervisor() as supervisor:
+                supervisor.spawn_daemon(self._watch_for_stalls())
                 while True:
                     # A look-up that hangs must not freeze the gauges.
-                    looking = crew.spawn(_refresh(watch))
+                    looking = supervisor.spawn(_refresh(watch))
                     while not looking.done():
                         await asyncio.wait([looking], timeout=_LAG_SECONDS)
                         self._publish(flow.lanes, watch.lags())
                     await asyncio.sleep(_LAG_SECONDS)
 
     @contextmanager
-    def _following(self, flow: Flow) -> Iterator[None]:
+    def _following(self, flow: Pipeline) -> Iterator[None]:
         self._flow = flow
         metrics.ASSIGNED.set(len(flow.lanes))
         for topic in {lane.partition.topic for lane in flow.lanes}:
@@ -97,7 +97,7 @@ class Monitor:
                 yield lane
 
     async def _watch_for_stalls(self) -> None:
-        """Lag that nothing explains and nothing reduces is the one thing that a restart may mend."""
+        """Lag that nothing explains and nothing reduces is the one thing that a restart may fix."""
         suspects: dict[Lane, int] = {}
         while True:
             await asyncio.sleep(_STALL_SECONDS)
@@ -106,7 +106,7 @@ class Monitor:
                 lane: lane.visible for lane in self._lanes_at_work() if lane.waiting_for is State.KAFKA
             }
             stalled = [lane.partition for lane, visible in suspects.items() if before.get(lane) == visible]
-            is_explained = not stalled or seconds_since_trouble() < _STALL_SECONDS
+            is_explained = not stalled or seconds_since_error() < _STALL_SECONDS
             self._health.not_live = None if is_explained else f"{stalled[0]} has stalled for no known reason"
 
     async def _report(self) -> None:
@@ -118,7 +118,7 @@ class Monitor:
 
 
 async def _refresh(watch: LagWatch) -> None:
-    with suppress(Trouble):  # The fetches meet and report the same.
+    with suppress(RecoverableError):  # The fetches meet and report the same.
         await watch.refresh()
 
 

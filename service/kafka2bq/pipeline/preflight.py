@@ -5,10 +5,10 @@ import difflib
 import time
 from collections.abc import Collection
 
-from kafka2bq.kafka import Cluster, Rejected
-from kafka2bq.model import ConfigError, Failure, Partition, Transient
+from kafka2bq.kafka import Cluster, LoginError
+from kafka2bq.model import ConfigError, Failure, Partition, TransientError
 from kafka2bq.pipeline.context import Context
-from kafka2bq.runtime import persist
+from kafka2bq.runtime import retry_forever
 from kafka2bq.telemetry import log
 
 _PATIENCE_SECONDS = 5
@@ -16,7 +16,7 @@ _ABOUT_BROKERS = ("kafka_unreachable", "kafka_error")
 
 
 async def preflight(context: Context, bigquery: bool = True) -> list[Partition]:
-    """Returns the partitions to read. Raises Failure or Blocked."""
+    """Returns the partitions to read. Raises Failure or BlockedError."""
     config = context.config
     for name, why in config.kafka.properties.ignored.items():
         log.info("property ignored", property=name, why=why)
@@ -26,8 +26,8 @@ async def preflight(context: Context, bigquery: bool = True) -> list[Partition]:
             raise await _no_such_topic(context.cluster, "kafka.topics", topic)
     if (topic := config.dead_letters.topic or "") and not await _first_contact(context.cluster, [topic]):
         raise await _no_such_topic(context.cluster, "dead_letters.topic", topic)
-    if bigquery and (credentials := context.warehouse.credentials):
-        await persist(credentials.token)
+    if bigquery and (credentials := context.bigquery.credentials):
+        await retry_forever(credentials.token)
     partitions = [each for topic in existing if config.reads(topic) for each in existing[topic]]
     if not partitions:
         log.warning("no topic matches yet", topic_pattern=config.kafka.topic_pattern)
@@ -39,12 +39,12 @@ async def _first_contact(cluster: Cluster, topics: Collection[str] | None) -> di
     while True:
         try:
             return await cluster.partitions(topics)
-        except Rejected as rejection:
+        except LoginError as rejection:
             raise Failure(str(rejection)) from None
-        except Transient as trouble:
+        except TransientError as error:
             if time.monotonic() > deadline:
-                advice = " Check kafka.bootstrap_servers." if trouble.reason in _ABOUT_BROKERS else ""
-                raise Failure(f"{trouble}{advice}") from None
+                advice = " Check kafka.bootstrap_servers." if error.reason in _ABOUT_BROKERS else ""
+                raise Failure(f"{error}{advice}") from None
         await asyncio.sleep(0.5)
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from kafka2bq.bigquery import Table
 from kafka2bq.config import Config
-from kafka2bq.model import Blocked, Chunk, State
+from kafka2bq.model import BlockedError, Chunk, State
 from kafka2bq.registry import NoSuchSchema, Schemas
 from kafka2bq.rows import (
     NATIVE_AVAILABLE,
@@ -16,7 +16,7 @@ from kafka2bq.rows import (
     Schema,
     SchemaError,
     SchemaId,
-    Wanted,
+    SchemaIds,
     build_plan,
     with_key,
 )
@@ -30,11 +30,11 @@ def engine_for(config: Config) -> Literal["native", "fastavro"]:
     return config.avro.engine if NATIVE_AVAILABLE else "fastavro"
 
 
-class Route:
+class TopicEncoder:
     """Keeps an encoder supplied with plans that match the table as it is now."""
 
     _encoder: Encoder
-    _known: set[Wanted]
+    _known: set[SchemaIds]
     _version: int
     _expires: float
 
@@ -49,35 +49,35 @@ class Route:
         self._config = config
         self._schemas = schemas
         self._learning = asyncio.Lock()
-        self._blocked: dict[Wanted, tuple[Blocked, float]] = {}
+        self._blocked: dict[SchemaIds, tuple[BlockedError, float]] = {}
         self._start_afresh()
 
     def encode(self, chunk: Chunk) -> Encoded:
         self._stay_current()
         return self._encoder.encode(chunk)
 
-    async def learn(self, wanted: Wanted) -> None:
-        """Make `encode` able to get past these schemas. Raises Blocked.
+    async def learn(self, schema_ids: SchemaIds) -> None:
+        """Make `encode` able to get past these schemas. Raises BlockedError.
 
         All of a topic's partitions meet a new schema at once, and one attempt answers for them all.
         """
         async with self._learning:
-            trouble, until = self._blocked.get(wanted, (None, -math.inf))
-            if trouble and time.monotonic() < until:
-                raise trouble.with_traceback(None)
-            if wanted in self._known:
+            error, until = self._blocked.get(schema_ids, (None, -math.inf))
+            if error and time.monotonic() < until:
+                raise error.with_traceback(None)
+            if schema_ids in self._known:
                 return
             try:
-                await self._learn(wanted)
-            except Blocked as trouble:
-                self._blocked[wanted] = trouble, time.monotonic() + _BLOCKED_SECONDS
+                await self._learn(schema_ids)
+            except BlockedError as error:
+                self._blocked[schema_ids] = error, time.monotonic() + _BLOCKED_SECONDS
                 raise
             finally:
                 self.waiting_for = None
-            self._known.add(wanted)
+            self._known.add(schema_ids)
 
-    async def _learn(self, wanted: Wanted) -> None:
-        schema_id, key_id = wanted
+    async def _learn(self, schema_ids: SchemaIds) -> None:
+        schema_id, key_id = schema_ids
         if reason := self.diverted.get(schema_id) or self.diverted.get(key_id):
             self._encoder.refuse(schema_id, reason, key_id)
             return
@@ -97,11 +97,11 @@ class Route:
             self.table.nulled |= plan.nulls
             self._encoder.learn(schema_id, plan, key_id)
         except SchemaError as error:
-            raise self._misfit(wanted, Blocked("schema", str(error))) from None
-        except Blocked as trouble:
-            if trouble.reason != "column_type":
+            raise self._misfit(schema_ids, BlockedError("schema", str(error))) from None
+        except BlockedError as error:
+            if error.reason != "column_type":
                 raise
-            raise self._misfit(wanted, trouble) from None
+            raise self._misfit(schema_ids, error) from None
 
     async def _key_schema(self, key_id: SchemaId) -> Schema | None:
         try:
@@ -112,15 +112,15 @@ class Route:
                 "If the topic's keys are of another kind, set bigquery.key_format to text or bytes."
             ) from None
 
-    def _misfit(self, wanted: Wanted, trouble: Blocked) -> Blocked:
+    def _misfit(self, schema_ids: SchemaIds, error: BlockedError) -> BlockedError:
         ids = (
-            str(wanted.schema_id)
-            if wanted.key_id is None
-            else f"{wanted.schema_id} or the key's {wanted.key_id}"
+            str(schema_ids.schema_id)
+            if schema_ids.key_id is None
+            else f"{schema_ids.schema_id} or the key's {schema_ids.key_id}"
         )
-        way_out = "" if wanted.schema_id is None else f", or list {ids} in dead_letters.schema_ids"
-        fix = f"Mend that, or map the topic to another table{way_out}."
-        return Blocked(trouble.reason, f"{self.table.id}: {str(trouble).rstrip('.')}. {fix}")
+        way_out = "" if schema_ids.schema_id is None else f", or list {ids} in dead_letters.schema_ids"
+        fix = f"Change the column, or map the topic to another table{way_out}."
+        return BlockedError(error.reason, f"{self.table.id}: {str(error).rstrip('.')}. {fix}")
 
     def _stay_current(self) -> None:
         if self._version != self.table.version or time.monotonic() > self._expires:

@@ -8,12 +8,12 @@ from kafka2bq.kafka import Evicted, Group, Membership
 from kafka2bq.pipeline.catch_up import CatchUp, Progress
 from kafka2bq.pipeline.committer import Committer
 from kafka2bq.pipeline.context import Context
-from kafka2bq.pipeline.flow import Flow
+from kafka2bq.pipeline.flow import Pipeline
 from kafka2bq.pipeline.ledger import ENDLESS
 from kafka2bq.pipeline.monitor import Monitor
 from kafka2bq.pipeline.preflight import preflight
 from kafka2bq.pipeline.start import Start
-from kafka2bq.runtime import Crew, unless
+from kafka2bq.runtime import Supervisor, run_until
 from kafka2bq.telemetry import Health, log, metrics
 
 _DRAIN_SHARE = 0.85  # of flow.shutdown_timeout. The last commit has the rest.
@@ -33,7 +33,7 @@ class Summary:
 
 class Service:
     def __init__(self, context: Context, stop: asyncio.Event) -> None:
-        self.flow: Flow | None = None
+        self.flow: Pipeline | None = None
         self.health = Health()
         self._monitor = Monitor(context, self.health)
         self._context = context
@@ -45,11 +45,11 @@ class Service:
         """Stream until `stop` is set or, with `catch_up`, until the group has reached the present."""
         began = time.monotonic()
         try:
-            async with Crew() as crew:
-                if start := await unless(self._stop, self._prepare(catch_up)):
-                    crew.keep(self._monitor.run())
+            async with Supervisor() as supervisor:
+                if start := await run_until(self._stop, self._prepare(catch_up)):
+                    supervisor.spawn_daemon(self._monitor.run())
                     if self._catch_up:
-                        crew.spawn(self._stop_when_caught_up(self._catch_up, progress))
+                        supervisor.spawn(self._stop_when_caught_up(self._catch_up, progress))
                     await self._serve(start)
         finally:
             await self._group.leave()
@@ -66,38 +66,40 @@ class Service:
         return start
 
     async def _serve(self, start: Start) -> None:
-        while not self._stop.is_set() and (membership := await unless(self._stop, self._group.join())):
+        while not self._stop.is_set() and (membership := await run_until(self._stop, self._group.join())):
             self.health.not_ready = None
             metrics.REBALANCES.inc()
             try:
-                async with Crew() as crew:
-                    crew.keep(membership.run())
-                    crew.spawn(self._revoke_at_stop(membership))
-                    if opened := await unless(membership.revoked, self._open(membership, start)):
+                async with Supervisor() as supervisor:
+                    supervisor.spawn_daemon(membership.run())
+                    supervisor.spawn(self._revoke_at_stop(membership))
+                    if opened := await run_until(membership.revoked, self._open(membership, start)):
                         await self._stream(membership, *opened)
             except Evicted as cause:
                 log.warning("evicted", generation=membership.generation, cause=str(cause))
             if not self._stop.is_set():
                 self.flow = None
 
-    async def _open(self, membership: Membership, start: Start) -> tuple[Flow, Committer]:
+    async def _open(self, membership: Membership, start: Start) -> tuple[Pipeline, Committer]:
         committed = await membership.committed()
         starts = await start.positions(membership.partitions, committed)
         spans = {
             partition: self._catch_up.span(partition, offset) if self._catch_up else range(offset, ENDLESS)
             for partition, (offset, _) in starts.items()
         }
-        flow = Flow(self._context, spans, buffered=self._context.config.bigquery.delivery == "exactly_once")
+        flow = Pipeline(
+            self._context, spans, buffered=self._context.config.bigquery.delivery == "exactly_once"
+        )
         committer = Committer(self._context, membership, flow.lanes, starts, committed)
         await committer.open()
         return flow, committer
 
-    async def _stream(self, membership: Membership, flow: Flow, committer: Committer) -> None:
+    async def _stream(self, membership: Membership, flow: Pipeline, committer: Committer) -> None:
         log.info("assigned", partitions=len(flow.lanes), generation=membership.generation)
         self.flow, timeout = flow, self._context.config.flow.shutdown_timeout
-        async with Crew() as crew:
-            crew.keep(self._monitor.follow(flow))
-            flowing, committing = crew.spawn(flow.run()), crew.spawn(committer.run())
+        async with Supervisor() as supervisor:
+            supervisor.spawn_daemon(self._monitor.follow(flow))
+            flowing, committing = supervisor.spawn(flow.run()), supervisor.spawn(committer.run())
             flowing.add_done_callback(lambda _: committer.close())
             await membership.revoked.wait()
 

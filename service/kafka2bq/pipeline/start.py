@@ -6,9 +6,9 @@ from typing import Protocol, TypeVar
 
 from kafka2bq.config import OtherGroup
 from kafka2bq.kafka import Coordinator, end_offsets, offsets_at, start_offsets
-from kafka2bq.model import ConfigError, Failure, Partition, Position, Trouble
+from kafka2bq.model import ConfigError, Failure, Partition, Position, RecoverableError
 from kafka2bq.pipeline.context import Context
-from kafka2bq.runtime import persist
+from kafka2bq.runtime import retry_forever
 
 T = TypeVar("T")
 
@@ -18,7 +18,9 @@ class Retry(Protocol):
 
 
 class Start:
-    def __init__(self, context: Context, partitions: Collection[Partition], retry: Retry = persist) -> None:
+    def __init__(
+        self, context: Context, partitions: Collection[Partition], retry: Retry = retry_forever
+    ) -> None:
         """`partitions` are those that exist when the process starts."""
         self._context = context
         self._retry = retry
@@ -42,7 +44,7 @@ class Start:
         self, partitions: Collection[Partition], committed: Mapping[Partition, Position]
     ) -> dict[Partition, Position]:
         new = [partition for partition in partitions if partition not in committed]
-        chosen = await persist(lambda: self.choose(new), through=Trouble) if new else {}
+        chosen = await retry_forever(lambda: self.choose(new), through=RecoverableError) if new else {}
         return {each: committed.get(each) or chosen[each] for each in partitions}
 
     async def choose(self, partitions: list[Partition]) -> dict[Partition, Position]:
@@ -66,7 +68,7 @@ class Start:
         return set(await self._retry(lambda: group.committed(self._partitions)))
 
     async def _check_tables_are_empty(self, group: Coordinator) -> None:
-        for table in {self._context.route(partition.topic).table for partition in self._partitions}:
+        for table in {self._context.encoder(partition.topic).table for partition in self._partitions}:
             # A replica commits before it writes, so rows from one that started with us show as offsets.
             if await self._retry(table.has_rows) and not await self._started_by(group):
                 raise ConfigError(

@@ -10,10 +10,10 @@ import orjson
 
 from kafka2bq.config import RegistryConfig
 from kafka2bq.credentials import GoogleCredentials
-from kafka2bq.model import Blocked, ConfigError, Transient
+from kafka2bq.model import BlockedError, ConfigError, TransientError
 from kafka2bq.registry.schemas import NoSuchSchema
 from kafka2bq.rows import Schema, SchemaError, SchemaId, parse_schema
-from kafka2bq.runtime import persist
+from kafka2bq.runtime import retry_forever
 
 _SCHEMA_NOT_FOUND = 40403
 _NOT_FOUND = (40401, 40402, _SCHEMA_NOT_FOUND)
@@ -40,7 +40,7 @@ class RegistryClient:
 
     async def get(self, schema_id: SchemaId) -> Schema:
         if schema_id not in self._known:
-            self._known[schema_id] = await persist(lambda: self.fetch(schema_id))
+            self._known[schema_id] = await retry_forever(lambda: self.fetch(schema_id))
         return self._known[schema_id]
 
     async def fetch(self, schema_id: SchemaId) -> Schema:
@@ -59,7 +59,7 @@ class RegistryClient:
         try:
             return parse_schema(entry["schema"], await self._references(entry, seen=set()))
         except SchemaError as error:
-            raise Blocked("schema", f"Schema {schema_id} cannot be used: {error}") from None
+            raise BlockedError("schema", f"Schema {schema_id} cannot be used: {error}") from None
 
     async def _references(self, entry: dict[str, Any], seen: set[str]) -> list[str]:
         """The texts that this schema needs, each after those that it needs in turn."""
@@ -87,10 +87,10 @@ class RegistryClient:
                 f"The certificate of the schema registry at {self._url} is not trusted: "
                 f"{error.certificate_error}. Check schema_registry.url and tls.ca_file."
             )
-            raise Transient("registry", message) from error
+            raise TransientError("registry", message) from error
         except (aiohttp.ClientError, TimeoutError) as error:
             message = f"Cannot reach the schema registry at {self._url}: {str(error) or 'timed out'}."
-            raise Transient("registry", message) from error
+            raise TransientError("registry", message) from error
         answer = _json_object(body)
         if status == 200 and isinstance(answer.get("schema"), str):
             return answer
@@ -99,7 +99,9 @@ class RegistryClient:
         if status == 401 and self._google:
             self._google.refused(token)
         hint = (_GOOGLE_HINTS if self._google else _HINTS).get(404 if status == 200 else status, "")
-        raise Transient("registry", f"The schema registry answered {status} and no schema to {path}.{hint}")
+        raise TransientError(
+            "registry", f"The schema registry answered {status} and no schema to {path}.{hint}"
+        )
 
 
 def _json_object(body: bytes) -> dict[str, Any]:

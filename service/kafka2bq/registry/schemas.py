@@ -14,7 +14,7 @@ class NoSuchSchema(Exception):
 
 class Schemas(Protocol):
     async def get(self, schema_id: SchemaId) -> Schema:
-        """Waits out any outage. Raises NoSuchSchema or Blocked."""
+        """Waits out any outage. Raises NoSuchSchema or BlockedError."""
 
 
 class SchemaFile:

@@ -9,7 +9,7 @@ from kafka2bq.rows.columns import Column, Layout
 from kafka2bq.rows.descriptor import descriptor_for
 from kafka2bq.rows.encoder import NATIVE_AVAILABLE, Encoded, Encoder
 from kafka2bq.rows.evolution import Evolution, columns_for, evolve
-from kafka2bq.rows.framing import SchemaId, Wanted
+from kafka2bq.rows.framing import SchemaId, SchemaIds
 from kafka2bq.rows.keys import with_key
 from kafka2bq.rows.plan import Plan
 from kafka2bq.rows.planner import build_plan
@@ -28,7 +28,7 @@ __all__ = [
     "Schema",
     "SchemaError",
     "SchemaId",
-    "Wanted",
+    "SchemaIds",
     "build_plan",
     "columns_for",
     "delimiter",

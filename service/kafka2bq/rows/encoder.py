@@ -4,14 +4,14 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from kafka2bq.model import Blocked, Chunk, Partition, Record, Refusal, Rows
+from kafka2bq.model import BlockedError, Chunk, InvalidRecord, Partition, Record, Rows
 from kafka2bq.rows.engine import Engine
-from kafka2bq.rows.framing import Framing, SchemaId, Wanted, unframe
+from kafka2bq.rows.framing import Framing, SchemaId, SchemaIds, unframe
 from kafka2bq.rows.hints import key_hint, value_hint
 from kafka2bq.rows.plan import Plan
 from kafka2bq.rows.reference.engine import ReferenceEngine
 from kafka2bq.rows.reference.rendering import TOO_LARGE
-from kafka2bq.rows.wire import Unfit, UnfitKey
+from kafka2bq.rows.wire import DecodeError, KeyDecodeError
 
 try:
     from kafka2bq.rows.native.transcoder import NativeEngine
@@ -24,10 +24,10 @@ else:
 @dataclass(frozen=True, slots=True)
 class Encoded:
     rows: Rows
-    refused: list[Refusal]
+    invalid: list[InvalidRecord]
     tombstones: int
     next_offset: int  # every record before it is accounted for above
-    wanted: Wanted | None  # the schemas to learn or refuse before going on
+    schema_ids: SchemaIds | None  # the schemas to learn or refuse before going on
 
 
 class Encoder:
@@ -42,49 +42,51 @@ class Encoder:
         self._engine: Engine = (
             NativeEngine(framing, avro_keys) if engine == "native" and NATIVE_AVAILABLE else self._reference
         )
-        self._refusals: dict[Wanted, str] = {}
+        self._reasons: dict[SchemaIds, str] = {}
         self._marker = b""
 
     def learn(self, schema_id: SchemaId, plan: Plan, key_id: SchemaId = None) -> None:
-        ids = Wanted(schema_id, key_id)
-        self._refusals.pop(ids, None)
+        ids = SchemaIds(schema_id, key_id)
+        self._reasons.pop(ids, None)
         self._marker = plan.marker
         for engine in {self._reference, self._engine}:
             engine.learn(ids, plan)
 
     def refuse(self, schema_id: SchemaId, reason: str, key_id: SchemaId = None) -> None:
-        ids = Wanted(schema_id, key_id)
-        self._refusals[ids] = reason
+        ids = SchemaIds(schema_id, key_id)
+        self._reasons[ids] = reason
         self._engine.learn(ids, None)
 
     def encode(self, chunk: Chunk) -> Encoded:
         """Encode up to the end of the chunk, a schema not yet met, or the limit of one step.
 
-        Raises Blocked.
+        Raises BlockedError.
         """
         now = time.time_ns() // 1000
         step = self._engine.run(chunk, now)
-        refused = []
-        for record in step.declined:
+        invalid = []
+        for record in step.invalid:
             # Python would take seconds to fill a row to the limit again.
             reason = TOO_LARGE if record.offset in step.oversized else self._why(record, chunk.partition, now)
-            refused.append(Refusal(record.offset, "decode", reason))
-        wanted = unframe(step.stranger, self._framing, self._avro_keys).ids if step.stranger else None
-        return Encoded(step.rows, refused, step.tombstones, step.next_offset, wanted)
+            invalid.append(InvalidRecord(record.offset, "decode", reason))
+        schema_ids = (
+            unframe(step.unknown_schema, self._framing, self._avro_keys).ids if step.unknown_schema else None
+        )
+        return Encoded(step.rows, invalid, step.tombstones, step.next_offset, schema_ids)
 
     def _why(self, record: Record, partition: Partition, now: int) -> str:
         """Go over a declined record again, slowly, so that reasons are worded in one place."""
         try:
             message = unframe(record, self._framing, self._avro_keys)
-            if message.ids in self._refusals:
-                return self._refusals[message.ids]
+            if message.ids in self._reasons:
+                return self._reasons[message.ids]
             self._reference.row(message, record, partition, now)
-        except UnfitKey as unfit:
-            return f"{unfit}. {key_hint(self._avro_keys)}"
-        except Unfit as unfit:
+        except KeyDecodeError as error:
+            return f"{error}. {key_hint(self._avro_keys)}"
+        except DecodeError as error:
             advice = value_hint(record, self._framing, self._marker)
-            return f"{unfit}. {advice}" if advice else str(unfit)
-        raise Blocked(
+            return f"{error}. {advice}" if advice else str(error)
+        raise BlockedError(
             "engine",
             f"The native engine declines offset {record.offset} of {partition}, which fastavro reads. "
             "This is a bug in kafka2bq: please report it, and set avro.engine: fastavro to go on.",

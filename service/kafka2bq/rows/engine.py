@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import orjson
 
 from kafka2bq.model import Chunk, Partition, Record, Rows
-from kafka2bq.rows.framing import Wanted
+from kafka2bq.rows.framing import SchemaIds
 from kafka2bq.rows.limits import LAST_DAY, MAX_INSERT_ID_LENGTH
 from kafka2bq.rows.plan import Plan
 
@@ -22,15 +22,15 @@ class Step(NamedTuple):
     """The work of one call. An engine only sorts records; the encoder says what is wrong with them."""
 
     rows: Rows
-    declined: list[Record]
+    invalid: list[Record]
     oversized: set[int]  # offsets among those whose rows are known to be too large
     tombstones: int
     next_offset: int
-    stranger: Record | None  # the record at `next_offset`, if its schema is what stopped the engine
+    unknown_schema: Record | None  # the record at `next_offset`, if its schema is what stopped the engine
 
 
 class Engine(Protocol):
-    def learn(self, ids: Wanted, plan: Plan | None) -> None:
+    def learn(self, ids: SchemaIds, plan: Plan | None) -> None:
         """Without a plan, records of these schemas are declined."""
 
     def run(self, chunk: Chunk, now: int) -> Step:

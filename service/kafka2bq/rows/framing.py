@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 from uuid import UUID
 
 from kafka2bq.model import Record
-from kafka2bq.rows.wire import Unfit, blaming_the_key
+from kafka2bq.rows.wire import DecodeError, blaming_the_key
 
 SchemaId = int | UUID | None  # None where the bytes carry no id
 Framing = Literal["confluent", "bare"]
@@ -13,7 +13,7 @@ VALUE_HEADER = "__value_schema_id"
 KEY_HEADER = "__key_schema_id"
 
 
-class Wanted(NamedTuple):
+class SchemaIds(NamedTuple):
     """The schemas that a record needs. Each such pair has a plan of its own."""
 
     schema_id: SchemaId
@@ -21,7 +21,7 @@ class Wanted(NamedTuple):
 
 
 class Unframed(NamedTuple):
-    ids: Wanted
+    ids: SchemaIds
     value: bytes
     key: bytes | None
 
@@ -33,7 +33,7 @@ def unframe(record: Record, framing: Framing, avro_keys: bool) -> Unframed:
     if avro_keys and key is not None:
         with blaming_the_key():
             key_id, key = _split(key, record, KEY_HEADER)
-    return Unframed(Wanted(schema_id, key_id), value, key)
+    return Unframed(SchemaIds(schema_id, key_id), value, key)
 
 
 def tag(schema_id: SchemaId) -> bytes:
@@ -49,7 +49,7 @@ def _split(message: bytes, record: Record, header_name: str) -> tuple[int | UUID
             return UUID(bytes=header[1:]), message
         if len(header) == 5 and header[0] == 0:
             return int.from_bytes(header[1:]), message
-        raise Unfit(f"the {header_name} header holds no schema id")
+        raise DecodeError(f"the {header_name} header holds no schema id")
     if len(message) >= 5 and message[0] == 0:
         return int.from_bytes(message[1:5]), message[5:]
-    raise Unfit("the message does not start with a schema id")
+    raise DecodeError("the message does not start with a schema id")

@@ -30,5 +30,5 @@ SPARE_EMPTY_VALUES = 4096
 
 # One call of `Encoder.encode` returns at any of these, so that the event loop gets its turn.
 STEP_BYTES = 2 * 1024 * 1024
-STEP_REFUSALS = 128
+STEP_INVALID_RECORDS = 128
 SLOW_STEP_BYTES = 48 * 1024  # for what goes through Python: fastavro's rows, and records that are declined

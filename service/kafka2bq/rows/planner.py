@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from kafka2bq.model import Blocked
+from kafka2bq.model import BlockedError
 from kafka2bq.rows import shapes
 from kafka2bq.rows.columns import Column, Layout
 from kafka2bq.rows.descriptor import field_tags
@@ -48,7 +48,7 @@ _DOUBLE_DIGITS = 308
 
 
 def build_plan(schema: Schema, table: Sequence[Column], layout: Layout) -> Plan:
-    """Raises `Blocked` where a column is missing, cannot hold its value, or is REQUIRED and gets none."""
+    """Raises BlockedError where a column is missing, cannot hold its value, or is REQUIRED and gets none."""
     value, key = split_key(schema)
     name = layout.metadata_column
     metadata = shapes.find(table, name) if name else None
@@ -136,7 +136,7 @@ class _Planner:
         filled = {member.name for member in members if member.node is not Null.OMIT}
         for column in columns:
             if column.needs_value and column.name not in filled:
-                raise Blocked(
+                raise BlockedError(
                     "column_type",
                     f"column {prefix}{column.name} is REQUIRED, but {self._sender} has no such field. "
                     "Make the column NULLABLE, or set bigquery.schema_updates to add_and_relax.",
@@ -193,14 +193,16 @@ class _Planner:
             struct.members = tuple(Member(part.name, inner(part.type)) for part in shapes.parts(schema))
         return self._json_records[schema]
 
-    def _missing(self, path: str, schema: Schema) -> Blocked:
-        return Blocked(
+    def _missing(self, path: str, schema: Schema) -> BlockedError:
+        return BlockedError(
             "column_type", f"there is no column {path}, for which {self._sender} sends {schema.name}."
         )
 
-    def _mismatch(self, path: str, column: Column, schema: Schema) -> Blocked:
+    def _mismatch(self, path: str, column: Column, schema: Schema) -> BlockedError:
         actual = f"REPEATED {column.type}" if column.mode == "REPEATED" else column.type
-        return Blocked("column_type", f"column {path} is {actual}, but {self._sender} sends {schema.name}.")
+        return BlockedError(
+            "column_type", f"column {path} is {actual}, but {self._sender} sends {schema.name}."
+        )
 
 
 def _null_in(column: Column) -> Null:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kafka2bq.model import Blocked, Chunk, Record, RecordBatch
-from kafka2bq.rows.wire import Reader, Unfit, varint
+from kafka2bq.model import BlockedError, Chunk, Record, RecordBatch
+from kafka2bq.rows.wire import DecodeError, Reader, varint
 
 
 class Head(NamedTuple):
@@ -27,7 +27,7 @@ def read_records(chunk: Chunk) -> Iterator[Record]:
                     headers = tuple(_header(reader) for _ in range(reader.long()))
                     time = timestamp if batch.append_time is None else batch.append_time
                     yield Record(offset, time, key, value, headers)
-        except Unfit:
+        except DecodeError:
             raise corrupt(chunk, batch) from None
 
 
@@ -39,8 +39,8 @@ def read_head(records: Reader, batch: RecordBatch) -> Head:
     return Head(_wrapped(batch.base_offset + reader.long()), timestamp, reader)
 
 
-def corrupt(chunk: Chunk, batch: RecordBatch) -> Blocked:
-    return Blocked(
+def corrupt(chunk: Chunk, batch: RecordBatch) -> BlockedError:
+    return BlockedError(
         "corrupt_batch",
         f"the batch at offset {batch.base_offset} of {chunk.partition} is not in Kafka's record format. "
         "Move the group's offset past it to go on.",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Unfit(Exception):
+class DecodeError(Exception):
     """Bytes that cannot become a row. On its way up, it collects the path of the field at fault."""
 
     def __init__(self, problem: str) -> None:
@@ -16,7 +16,7 @@ class Unfit(Exception):
         return f"{'.'.join(self.path):.300}: {problem}" if self.path else problem
 
 
-class UnfitKey(Unfit):
+class KeyDecodeError(DecodeError):
     """The record's key is at fault, and not its value."""
 
 
@@ -24,8 +24,8 @@ class UnfitKey(Unfit):
 def blaming_the_key() -> Iterator[None]:
     try:
         yield
-    except Unfit as unfit:
-        raise UnfitKey(f"in the key, {unfit}") from None
+    except DecodeError as error:
+        raise KeyDecodeError(f"in the key, {error}") from None
 
 
 class Reader:
@@ -45,18 +45,20 @@ class Reader:
             try:
                 byte = self._data[self.position]
             except IndexError:
-                raise Unfit("the message ends too soon") from None
+                raise DecodeError("the message ends too soon") from None
             self.position += 1
             number |= (byte & 0x7F) << shift
             if byte < 0x80 and number < 2**64:
                 return (number >> 1) ^ -(number & 1)
-        raise Unfit("a number is longer than 64 bits")
+        raise DecodeError("a number is longer than 64 bits")
 
     def take(self, size: int) -> bytes:
         if size < 0:
-            raise Unfit(f"a length is negative ({size})")
+            raise DecodeError(f"a length is negative ({size})")
         if size > self.remaining:
-            raise Unfit(f"the message ends too soon: {size} bytes are due and {self.remaining} are left")
+            raise DecodeError(
+                f"the message ends too soon: {size} bytes are due and {self.remaining} are left"
+            )
         self.position += size
         return bytes(self._data[self.position - size : self.position])
 

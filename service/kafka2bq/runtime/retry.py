@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from kafka2bq.model import Transient, Trouble
+from kafka2bq.model import RecoverableError, TransientError
 from kafka2bq.telemetry import report_retry
 
 T = TypeVar("T")
@@ -13,8 +13,10 @@ T = TypeVar("T")
 _BACKOFF = wait_random_exponential(multiplier=0.1, min=0.02, max=8)
 
 
-async def persist(attempt: Callable[[], Awaitable[T]], through: type[Trouble] = Transient) -> T:
-    """Call `attempt` until it ends in anything but that kind of trouble."""
+async def retry_forever(
+    attempt: Callable[[], Awaitable[T]], through: type[RecoverableError] = TransientError
+) -> T:
+    """Call `attempt` until it ends in anything but that kind of error."""
     retrying = AsyncRetrying(retry=retry_if_exception_type(through), wait=_BACKOFF, before_sleep=_report)
 
     async def call() -> T:  # tenacity awaits only what is declared async, which a lambda is not.
@@ -24,8 +26,8 @@ async def persist(attempt: Callable[[], Awaitable[T]], through: type[Trouble] = 
 
 
 def _report(state: RetryCallState) -> None:
-    trouble = state.outcome and state.outcome.exception()
-    assert isinstance(trouble, Trouble)
-    report_retry(trouble)
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, RecoverableError)
+    report_retry(error)
     # Its frames hold the failed request's bytes, which would stay in memory through the backoff.
-    trouble.__traceback__ = trouble.__context__ = trouble.__cause__ = None
+    error.__traceback__ = error.__context__ = error.__cause__ = None

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 
-class Crew:
+class Supervisor:
     """Tasks that live no longer than an `async with` block, and whose failure is the block's.
 
     Unlike a TaskGroup, it cancels its tasks at the end of the block, raises the first error bare,
@@ -31,7 +31,7 @@ class Crew:
             self._dismiss(task)
         return task
 
-    def keep(self, job: Coroutine[Any, Any, object]) -> None:
+    def spawn_daemon(self, job: Coroutine[Any, Any, object]) -> None:
         """Spawn a job that must never return."""
         self._endless.add(self.spawn(job))
 
@@ -75,9 +75,9 @@ class Crew:
             self._interrupted_owner = not self._closing and self._owner.cancel()
 
 
-async def unless(event: asyncio.Event, job: Coroutine[Any, Any, T]) -> T | None:
+async def run_until(event: asyncio.Event, job: Coroutine[Any, Any, T]) -> T | None:
     """The job's result, or None if the event comes first, which cancels the job."""
-    async with Crew() as crew:
-        work = crew.spawn(job)
-        await asyncio.wait([work, crew.spawn(event.wait())], return_when=asyncio.FIRST_COMPLETED)
+    async with Supervisor() as supervisor:
+        work = supervisor.spawn(job)
+        await asyncio.wait([work, supervisor.spawn(event.wait())], return_when=asyncio.FIRST_COMPLETED)
     return None if work.cancelled() else work.result()

@@ -2,7 +2,7 @@
 
 from kafka2bq.telemetry import metrics
 from kafka2bq.telemetry.http import Health, serving
-from kafka2bq.telemetry.logs import configure_logs, log, printable, report_retry, seconds_since_trouble
+from kafka2bq.telemetry.logs import configure_logs, log, printable, report_retry, seconds_since_error
 from kafka2bq.telemetry.tally import Tally
 
 __all__ = [
@@ -13,6 +13,6 @@ __all__ = [
     "metrics",
     "printable",
     "report_retry",
-    "seconds_since_trouble",
+    "seconds_since_error",
     "serving",
 ]

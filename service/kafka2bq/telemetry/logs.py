@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor
 
-from kafka2bq.model import Blocked, Trouble
+from kafka2bq.model import BlockedError, RecoverableError
 from kafka2bq.telemetry.metrics import RETRIES
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("kafka2bq")
@@ -43,17 +43,17 @@ def configure_logs() -> None:
     )
 
 
-def report_retry(trouble: Trouble) -> None:
+def report_retry(error: RecoverableError) -> None:
     """An outage fails every request in flight, so each reason gets one line now and then."""
-    RETRIES.labels(trouble.reason).inc()
+    RETRIES.labels(error.reason).inc()
     now = time.monotonic()
-    if now >= _last_reported.get(trouble.reason, -_QUIET_SECONDS) + _QUIET_SECONDS:
-        _last_reported[trouble.reason] = now
-        level = logging.ERROR if isinstance(trouble, Blocked) else logging.WARNING
-        log.log(level, "retrying", reason=trouble.reason, cause=str(trouble))
+    if now >= _last_reported.get(error.reason, -_QUIET_SECONDS) + _QUIET_SECONDS:
+        _last_reported[error.reason] = now
+        level = logging.ERROR if isinstance(error, BlockedError) else logging.WARNING
+        log.log(level, "retrying", reason=error.reason, cause=str(error))
 
 
-def seconds_since_trouble() -> float:
+def seconds_since_error() -> float:
     return time.monotonic() - max(_last_reported.values(), default=-math.inf)
 
 

@@ -44,7 +44,7 @@ OFFSETS_LOST = _counter("offsets_lost_total", "Offsets passed over under on_offs
 LAG_RECORDS = _gauge("lag_records", "Offsets that are not finished yet.", *_PARTITION)
 LAG_SECONDS = _gauge("lag_seconds", "The age of the oldest unfinished record.", *_PARTITION)
 RETENTION_LEFT = _gauge("retention_left_seconds", "Until retention may delete that record.", *_PARTITION)
-BLOCKED = _gauge("partition_blocked", "1 while a partition needs a person.", *_PARTITION, "reason")
+BLOCKED = _gauge("partition_blocked", "1 while a partition needs an operator.", *_PARTITION, "reason")
 ASSIGNED = _gauge("assigned_partitions", "Partitions that this replica owns.")
 REBALANCES = _counter("rebalances_total", "Times that this replica has joined its group.")
 

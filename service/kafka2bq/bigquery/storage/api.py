@@ -11,7 +11,7 @@ from google.cloud.bigquery_storage_v1 import types
 
 from kafka2bq.bigquery.storage.status import Code, Status
 from kafka2bq.credentials import GoogleCredentials
-from kafka2bq.model import Blocked, TableId, Transient
+from kafka2bq.model import BlockedError, TableId, TransientError
 
 _SERVICE = "/google.cloud.bigquery.storage.v1.BigQueryWrite"
 _CALLS_PER_CHANNEL = 64  # Google takes 100, and leaves the next one hanging.
@@ -31,7 +31,7 @@ def table_name(table: TableId) -> str:
 
 
 class WriteApi:
-    """Each call is one attempt, and raises Status, Transient or Blocked."""
+    """Each call is one attempt, and raises Status, TransientError or BlockedError."""
 
     def __init__(self, endpoint: str, credentials: GoogleCredentials | None) -> None:
         self._endpoint = urlsplit(endpoint)
@@ -73,22 +73,22 @@ class WriteApi:
             # grpc.aio reports a call that was cancelled as if this task had been.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            raise Transient("bigquery_unreachable", "A call to BigQuery was cancelled.") from None
+            raise TransientError("bigquery_unreachable", "A call to BigQuery was cancelled.") from None
 
     def answered(self) -> None:
         """BigQuery has taken a token."""
         self._refused_token = None
 
     def sort(self, status: Status, token: str | None) -> Exception:
-        """A refused token is renewed once before a person is asked."""
+        """A refused token is renewed once before an operator is asked."""
         if status.code != Code.UNAUTHENTICATED:
             return status
         if self._credentials and token:
             self._credentials.refused(token)
             self._refused_token = self._refused_token or token
             if token == self._refused_token:
-                return Transient("credentials", str(status))
-        return Blocked(
+                return TransientError("credentials", str(status))
+        return BlockedError(
             "credentials", f"{status} Check the service account's key or Workload Identity binding."
         )
 

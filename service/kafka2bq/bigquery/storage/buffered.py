@@ -4,14 +4,14 @@ import time
 import weakref
 
 from kafka2bq.bigquery.batch import Batch
-from kafka2bq.bigquery.buffer import Buffer, Cut, StreamGone
+from kafka2bq.bigquery.buffer import FlushIntent, StreamGone, UnflushedRows
 from kafka2bq.bigquery.storage.api import WriteApi
 from kafka2bq.bigquery.storage.connection import Connection
 from kafka2bq.bigquery.storage.status import Code, Detail, Status
-from kafka2bq.bigquery.storage.verdicts import judge, look_again, trouble
+from kafka2bq.bigquery.storage.verdicts import error_for, judge, look_again
 from kafka2bq.bigquery.table import Table
-from kafka2bq.bigquery.writer import Verdict
-from kafka2bq.model import Transient
+from kafka2bq.bigquery.writer import AppendResult
+from kafka2bq.model import TransientError
 
 _OUT_OF_STEP = (Code.ALREADY_EXISTS, Code.OUT_OF_RANGE, Code.NOT_FOUND)
 _DEAD = (Detail.STREAM_FINALIZED, Detail.STREAM_NOT_FOUND, Detail.INVALID_STREAM_STATE)
@@ -23,10 +23,10 @@ class BufferedStream:
 
     slots = 1  # so that the stream holds its rows in Kafka's order
 
-    def __init__(self, table: Table, api: WriteApi, buffer: Buffer) -> None:
+    def __init__(self, table: Table, api: WriteApi, unflushed: UnflushedRows) -> None:
         self._table = table
         self._api = api
-        self._buffer = buffer
+        self._unflushed = unflushed
         self._stream: str | None = None
         self._made = 0.0  # the stream, by this clock
         self._table_made = 0.0  # as of then
@@ -34,8 +34,8 @@ class BufferedStream:
         self._unanswered: weakref.ref[Batch] | None = None  # Its bytes must not outlive their budget.
         self._connection: Connection | None = None
 
-    async def send(self, batch: Batch) -> Verdict:
-        self._buffer.check()
+    async def send(self, batch: Batch) -> AppendResult:
+        self._unflushed.check()
         if not self._can_take(batch):
             self._abandon()
         is_repeat = self._unanswered is not None
@@ -47,9 +47,9 @@ class BufferedStream:
         except Status as status:
             if not (is_repeat and status.code == Code.ALREADY_EXISTS):
                 return await self._failed(status, batch, is_repeat)
-        self._buffer.add(stream, self._end, batch)
+        self._unflushed.add(stream, self._end, batch)
         self._end, self._unanswered = self._end + len(batch), None
-        return Verdict()
+        return AppendResult()
 
     def close(self) -> None:
         if self._connection:
@@ -59,9 +59,9 @@ class BufferedStream:
         # An attempt without an answer may yet be stored, so that offset is bound to those bytes for good.
         is_free = self._unanswered is None or self._unanswered() is batch
         # A flush shows all that comes before it, so nothing can follow rows that must never show.
-        return is_free and self._stream != self._buffer.spoiled and self._table_made == self._table.created
+        return is_free and self._stream != self._unflushed.spoiled and self._table_made == self._table.created
 
-    async def _failed(self, status: Status, batch: Batch, is_repeat: bool) -> Verdict:
+    async def _failed(self, status: Status, batch: Batch, is_repeat: bool) -> AppendResult:
         # A table that was made anew answers so for a while, and a stream for each try would use up the quota.
         is_early = (
             status.code == Code.NOT_FOUND and not self._end and time.monotonic() < self._made + _YOUNG_SECONDS
@@ -69,7 +69,7 @@ class BufferedStream:
         if not is_early and (status.code in _OUT_OF_STEP or status.detail in _DEAD):
             self._abandon()
             await self._table.refresh()
-            raise Transient("bigquery_error", f"A stream of {self._table.id} is replaced. {status}")
+            raise TransientError("bigquery_error", f"A stream of {self._table.id} is replaced. {status}")
         # Only a rejection of the request itself is sure to have stored nothing.
         if status.code == Code.INVALID_ARGUMENT and not is_repeat:
             self._unanswered = None
@@ -81,7 +81,7 @@ class BufferedStream:
             self._stream = await self._api.create_stream(self._table.id)
         except Status as status:
             await look_again(status, batch, self._table)
-            raise trouble(status, self._table) from None
+            raise error_for(status, self._table) from None
         return self._stream
 
     def _connected(self, stream: str) -> Connection:
@@ -96,17 +96,17 @@ class BufferedStream:
         self._stream, self._end, self._unanswered = None, 0, None
 
 
-async def flush(api: WriteApi, table: Table, cut: Cut) -> None:
-    """One attempt. Raises Transient, Blocked or StreamGone."""
+async def flush(api: WriteApi, table: Table, intent: FlushIntent) -> None:
+    """One attempt. Raises TransientError, BlockedError or StreamGone."""
     try:
-        await api.flush(cut.stream, cut.flush_to)
+        await api.flush(intent.stream, intent.flush_to)
     except Status as status:
         if status.code == Code.ALREADY_EXISTS:
             return
         is_gone = status.code == Code.NOT_FOUND or status.detail == Detail.STREAM_NOT_FOUND
         if status.code == Code.PERMISSION_DENIED:  # Also the answer for a table that was dropped.
             await table.refresh()
-            is_gone = not table.exists or table.created > cut.time + 1
+            is_gone = not table.exists or table.created > intent.time + 1
         if is_gone:
             raise StreamGone(str(status)) from None
-        raise trouble(status, table) from None
+        raise error_for(status, table) from None

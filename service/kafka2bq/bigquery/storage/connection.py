@@ -11,7 +11,7 @@ from kafka2bq.bigquery.batch import Batch
 from kafka2bq.bigquery.storage.api import WriteApi
 from kafka2bq.bigquery.storage.status import Code, Status
 from kafka2bq.bigquery.table import Table
-from kafka2bq.model import Transient
+from kafka2bq.model import TransientError
 from kafka2bq.rows import delimiter, descriptor_for
 
 _ANSWER_SECONDS = 60
@@ -19,7 +19,7 @@ _USE_DEFAULT = types.AppendRowsRequest.MissingValueInterpretation.DEFAULT_VALUE
 _PROTO_ROWS, _WRITER_SCHEMA, _ROWS, _DESCRIPTOR = 4, 1, 2, 1  # field numbers
 
 
-class Unattributed(Transient):
+class Unattributed(TransientError):
     """The call was ended for a bad request, which may have been another of those in flight."""
 
 
@@ -46,7 +46,7 @@ class Connection:
         return not ended and self._version == self._table.version
 
     async def append(self, batch: Batch, offset: int | None = None) -> None:
-        """One attempt. Raises Status, Transient or Blocked."""
+        """One attempt. Raises Status, TransientError or BlockedError."""
         self.appends += 1
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
@@ -54,7 +54,7 @@ class Connection:
         except BaseException as error:
             self.close()  # The answers that follow could no longer be matched to their requests.
             if isinstance(error, TimeoutError):
-                raise Transient("bigquery_unreachable", "BigQuery did not answer an append.") from None
+                raise TransientError("bigquery_unreachable", "BigQuery did not answer an append.") from None
             raise
         finally:
             self.appends -= 1
@@ -88,12 +88,14 @@ class Connection:
                     raise Unattributed("bigquery_error", str(status)) from None
                 raise
         if response is grpc.aio.EOF:
-            raise Transient("bigquery_unreachable", "BigQuery ended the call without answering an append.")
+            raise TransientError(
+                "bigquery_unreachable", "BigQuery ended the call without answering an append."
+            )
         return response
 
     def _check_open(self) -> None:
         if self._closed:
-            raise Transient("bigquery_unreachable", "The connection to BigQuery was lost.")
+            raise TransientError("bigquery_unreachable", "The connection to BigQuery was lost.")
 
     def _request(self, batch: Batch, offset: int | None, first: bool) -> bytes:
         """The rows are protobuf already, so only what goes around them is built."""

@@ -8,7 +8,7 @@ from kafka2bq.bigquery.storage.connection import Connection, Unattributed
 from kafka2bq.bigquery.storage.status import Status
 from kafka2bq.bigquery.storage.verdicts import judge
 from kafka2bq.bigquery.table import Table
-from kafka2bq.bigquery.writer import Verdict
+from kafka2bq.bigquery.writer import AppendResult
 
 # A connection carries about 10 MB/s. With two appends on it, one travels while the other is answered.
 _APPENDS_PER_CONNECTION = 2
@@ -23,7 +23,7 @@ class DefaultStream:
         self._api = api
         self._connections: list[Connection] = []
 
-    async def send(self, batch: Batch) -> Verdict:
+    async def send(self, batch: Batch) -> AppendResult:
         try:
             try:
                 await self._connection().append(batch)
@@ -33,7 +33,7 @@ class DefaultStream:
                     await alone.append(batch)
         except Status as status:
             return await judge(status, batch, self._table)
-        return Verdict()
+        return AppendResult()
 
     def close(self) -> None:
         for connection in self._connections:

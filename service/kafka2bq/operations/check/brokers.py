@@ -6,10 +6,10 @@ from functools import partial
 
 from kafka2bq.config import OtherGroup
 from kafka2bq.kafka import Coordinator, end_offsets, replicas_of, start_offsets, time_at, topic_settings
-from kafka2bq.model import Partition, Transient
+from kafka2bq.model import Partition, TransientError
 from kafka2bq.operations.check import topics as judge
 from kafka2bq.operations.check.findings import Finding, ok, warning
-from kafka2bq.operations.check.patience import briefly, reporting
+from kafka2bq.operations.check.patience import reporting, retry_briefly
 from kafka2bq.pipeline import Context
 from kafka2bq.pipeline.start import Start
 
@@ -38,7 +38,7 @@ class Brokers:
 
     async def check_topics(self) -> None:
         with reporting(self._findings, "kafka", setting=_SERVERS):
-            visible = await briefly(lambda: self._cluster.partitions(None))
+            visible = await retry_briefly(lambda: self._cluster.partitions(None))
             self._findings.append(ok("kafka", "Answers, and accepts this client."))
             self.topics = {topic: visible[topic] for topic in sorted(visible) if self._config.reads(topic)}
             letters = self._config.dead_letters.topic
@@ -59,17 +59,17 @@ class Brokers:
         if not (partitions := [each for topic in self.topics.values() for each in topic]):
             return
         group = Coordinator(self._cluster, self._config.kafka.group_id)
-        start, offsets = Start(self._context, partitions, briefly), {}
+        start, offsets = Start(self._context, partitions, retry_briefly), {}
         with reporting(self._findings, "start", setting=_SERVERS):
-            committed = await briefly(lambda: group.committed(partitions))
+            committed = await retry_briefly(lambda: group.committed(partitions))
             offsets = {partition: position.offset for partition, position in committed.items()}
             try:
                 await start.check(group)
-            except Transient as trouble:  # It also asks BigQuery, whose outage is a failure of its own.
-                message = f"Cannot tell if a start is safe. {trouble} Mend the failures first."
+            except TransientError as error:  # It also asks BigQuery, whose outage is a failure of its own.
+                message = f"Cannot tell if a start is safe. {error} Fix the failures first."
                 self._findings.append(warning("start", message))
             new = [each for each in partitions if each not in committed]
-            chosen = await briefly(lambda: start.choose(new))
+            chosen = await retry_briefly(lambda: start.choose(new))
             offsets |= {partition: position.offset for partition, position in chosen.items()}
             if committed:
                 self._findings.append(ok("start", "Would resume at the group's offsets.", *committed))
@@ -84,14 +84,14 @@ class Brokers:
         if topic not in visible:
             with reporting(self._findings, check, topic, setting=_SERVERS):
                 # A listing hides forbidden topics. Asked for one by name, Kafka says that it is forbidden.
-                if not await briefly(lambda: self._cluster.partitions([topic])):
+                if not await retry_briefly(lambda: self._cluster.partitions([topic])):
                     self._findings.append(judge.judge_missing(check, topic, visible))
 
     async def _check_setup(self, topics: list[str]) -> None:
         if not topics:
             return
-        settings = self._settings = await briefly(lambda: topic_settings(self._cluster, topics))
-        replicas = await briefly(lambda: replicas_of(self._cluster, topics))
+        settings = self._settings = await retry_briefly(lambda: topic_settings(self._cluster, topics))
+        replicas = await retry_briefly(lambda: replicas_of(self._cluster, topics))
         for partition, state in sorted(replicas.items()):
             self._findings.append(judge.judge_replicas(partition, state, settings.get(partition.topic, {})))
         sources = {topic: settings[topic] for topic in self.topics if topic in settings}
@@ -105,8 +105,8 @@ class Brokers:
                 self._findings += judge.judge_dead_letters(topic, settings[topic], sources)
 
     async def _check_retention(self, offsets: dict[Partition, int]) -> None:
-        starts = await briefly(lambda: start_offsets(self._cluster, offsets))
-        ends = await briefly(lambda: end_offsets(self._cluster, offsets))
+        starts = await retry_briefly(lambda: start_offsets(self._cluster, offsets))
+        ends = await retry_briefly(lambda: end_offsets(self._cluster, offsets))
         blocks = self._config.kafka.on_offset_lost == "block"
         for topic, partitions in self.topics.items():
             held = {each: range(starts[each], ends[each]) for each in partitions if each in offsets}
@@ -119,6 +119,6 @@ class Brokers:
             if held and not lost and topic in self._settings:
                 # An age costs a fetch, so the partition that is furthest behind stands for its topic.
                 worst = max(held, key=lambda each: ends[each] - offsets[each])
-                produced = await briefly(partial(time_at, self._cluster, worst, offsets[worst]))
+                produced = await retry_briefly(partial(time_at, self._cluster, worst, offsets[worst]))
                 age = time.time() - produced if produced else 0
                 self._findings.append(judge.judge_lag(topic, age, self._settings[topic]))

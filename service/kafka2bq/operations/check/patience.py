@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from kafka2bq.kafka import Rejected
-from kafka2bq.model import Failure, Transient, Trouble
+from kafka2bq.kafka import LoginError
+from kafka2bq.model import Failure, RecoverableError, TransientError
 from kafka2bq.operations.check.findings import Finding, failure
 
 T = TypeVar("T")
@@ -17,37 +17,37 @@ _PAUSE_SECONDS = 0.25
 _ANSWER_SECONDS = 15
 
 
-async def briefly(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Like `persist`, but it soon raises the trouble that it meets."""
+async def retry_briefly(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Like `retry_forever`, but it soon raises the error that it meets."""
     give_up_at = time.monotonic() + _RETRY_SECONDS
     while True:
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
                 return await attempt()
         except TimeoutError:
-            raise Transient("timeout", f"No answer within {_ANSWER_SECONDS} s.") from None
-        except Transient as trouble:
-            if isinstance(trouble, Rejected) or time.monotonic() > give_up_at:
+            raise TransientError("timeout", f"No answer within {_ANSWER_SECONDS} s.") from None
+        except TransientError as error:
+            if isinstance(error, LoginError) or time.monotonic() > give_up_at:
                 raise
         await asyncio.sleep(_PAUSE_SECONDS)
 
 
 @contextmanager
 def reporting(findings: list[Finding], check: str, *subjects: object, setting: str = "") -> Iterator[None]:
-    """Trouble ends only the block, as a failed check. `setting` holds the address of the server asked."""
+    """An error ends only the block, as a failed check. `setting` holds the address of the server asked."""
     try:
         yield
-    except (Trouble, Failure) as trouble:
-        message = str(trouble)
+    except (RecoverableError, Failure) as error:
+        message = str(error)
         for subject in subjects:
             message = message.removeprefix(f"{subject}: ").removeprefix(f"{subject} ")
-        if setting and _lacks_fix(trouble, setting):
+        if setting and _lacks_fix(error, setting):
             message += f" If that lasts, check {setting} and the network."
         findings.append(failure(check, message, *subjects))
 
 
-def _lacks_fix(trouble: Exception, setting: str) -> bool:
+def _lacks_fix(error: Exception, setting: str) -> bool:
     """A run expects outages to pass, so only a failed login or a message that names a setting has one."""
     section, _, _ = setting.partition(".")
-    is_outage = isinstance(trouble, Transient) and not isinstance(trouble, Rejected)
-    return is_outage and f" {section}." not in str(trouble)
+    is_outage = isinstance(error, TransientError) and not isinstance(error, LoginError)
+    return is_outage and f" {section}." not in str(error)

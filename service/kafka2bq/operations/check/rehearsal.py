@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from kafka2bq.bigquery.rest import Rejected, dataset_path
+from kafka2bq.bigquery.rest import ApiError, dataset_path
 from kafka2bq.bigquery.table import Draft
-from kafka2bq.kafka import OffsetLost, Source, end_offsets, open_source, start_offsets
-from kafka2bq.model import Blocked, Chunk, Partition, Refusal, TableId
+from kafka2bq.kafka import Fetcher, OffsetLost, end_offsets, open_fetcher, start_offsets
+from kafka2bq.model import BlockedError, Chunk, InvalidRecord, Partition, TableId
 from kafka2bq.operations.check.findings import Finding, ok, warning
-from kafka2bq.operations.check.patience import briefly, reporting
+from kafka2bq.operations.check.patience import reporting, retry_briefly
 from kafka2bq.operations.check.tables import judge_draft, judge_sample
 from kafka2bq.pipeline import Context
-from kafka2bq.pipeline.route import Route
+from kafka2bq.pipeline.route import TopicEncoder
 from kafka2bq.registry import NoSuchSchema, RegistryClient, SchemaFile, Schemas
-from kafka2bq.rows import Schema, SchemaId, Wanted, evolve, with_key
+from kafka2bq.rows import Schema, SchemaId, SchemaIds, evolve, with_key
 
 _PARTITIONS_SAMPLED = 4
 _OFFSETS_SAMPLED = 250
@@ -32,11 +32,11 @@ class _ImpatientRegistry:
 
     async def get(self, schema_id: SchemaId) -> Schema:
         if schema_id not in self._known:
-            self._known[schema_id] = await briefly(lambda: self._client.fetch(schema_id))
+            self._known[schema_id] = await retry_briefly(lambda: self._client.fetch(schema_id))
         return self._known[schema_id]
 
 
-class Rehearsal:
+class DryRun:
     """Each step adds its findings. One that lacks what an earlier step failed to get is left out."""
 
     def __init__(self, context: Context, findings: list[Finding]) -> None:
@@ -67,14 +67,14 @@ class Rehearsal:
         await asyncio.gather(*(self._read_dataset(*name, tables) for name, tables in datasets.items()))
 
     async def try_records(self, topics: Mapping[str, list[Partition]]) -> None:
-        async with open_source(self._context.cluster) as source:
-            await asyncio.gather(*(self._try_topic(source, *each) for each in topics.items()))
+        async with open_fetcher(self._context.cluster) as fetcher:
+            await asyncio.gather(*(self._try_topic(fetcher, *each) for each in topics.items()))
 
     async def try_schema(self, topic: str, file: SchemaFile) -> None:
         if not (table := self._drafts.get(self._config.bigquery.table_for(topic))):
             return
         with reporting(self._findings, "schema", table.id):
-            await Route(self._config, file, table, None).learn(Wanted(None))
+            await TopicEncoder(self._config, file, table, None).learn(SchemaIds(None))
             self._findings.append(
                 ok("schema", f"Has a place for every field of {file.schema.name}.", table.id)
             )
@@ -94,47 +94,49 @@ class Rehearsal:
         name = f"{project}.{dataset}"
         with reporting(self._findings, "bigquery", name, setting=_ENDPOINT):
             try:
-                await briefly(
-                    lambda: self._context.warehouse.rest.call("GET", dataset_path(project, dataset))
+                await retry_briefly(
+                    lambda: self._context.bigquery.rest.call("GET", dataset_path(project, dataset))
                 )
-            except Rejected as error:
+            except ApiError as error:
                 fix = "Create the dataset, or check bigquery.project and bigquery.dataset."
-                raise Blocked("table", f"{error} {fix}") from None
+                raise BlockedError("table", f"{error} {fix}") from None
             self._findings.append(ok("bigquery", "The dataset exists, and this client may see it.", name))
             await asyncio.gather(*map(self._read_table, tables))
 
     async def _read_table(self, table_id: TableId) -> None:
-        table = Draft(table_id, self._config.bigquery, self._context.warehouse.rest)
+        table = Draft(table_id, self._config.bigquery, self._context.bigquery.rest)
         async with self._slots:
             with reporting(self._findings, "table", table_id, setting=_ENDPOINT):
-                await briefly(table.refresh)
+                await retry_briefly(table.refresh)
                 table.check_usable()
                 self._drafts[table_id] = table
 
-    async def _try_topic(self, source: Source, topic: str, partitions: list[Partition]) -> None:
+    async def _try_topic(self, fetcher: Fetcher, topic: str, partitions: list[Partition]) -> None:
         table = self._drafts.get(self._config.bigquery.table_for(topic))
         if not (table and self._schemas):
-            message = "Not tried, as that needs the table and the schemas. Mend the failures first."
+            message = "Not tried, as that needs the table and the schemas. Fix the failures first."
             self._findings.append(warning("sample", message, topic))
             return
-        route = Route(self._config, self._schemas, table, None)
+        encoder = TopicEncoder(self._config, self._schemas, table, None)
         async with self._slots:
             with reporting(self._findings, "sample", topic, setting="kafka.bootstrap_servers"):
                 if self._config.avro.schema_file:  # Its table can be planned without a record.
-                    await route.learn(Wanted(None))
-                rows, refused = await _decode(route, await briefly(partial(self._latest, source, partitions)))
-                diverted = route.diverted.values()  # These are dead letters by the user's own wish.
-                refused = [(partition, each) for partition, each in refused if each.reason not in diverted]
-                self._findings.append(judge_sample(topic, rows, refused, self._config.dead_letters))
+                    await encoder.learn(SchemaIds(None))
+                rows, invalid = await _decode(
+                    encoder, await retry_briefly(partial(self._latest, fetcher, partitions))
+                )
+                diverted = encoder.diverted.values()  # These are dead letters by the user's own wish.
+                invalid = [(partition, each) for partition, each in invalid if each.reason not in diverted]
+                self._findings.append(judge_sample(topic, rows, invalid, self._config.dead_letters))
 
-    async def _latest(self, source: Source, partitions: list[Partition]) -> list[Chunk]:
+    async def _latest(self, fetcher: Fetcher, partitions: list[Partition]) -> list[Chunk]:
         starts = await start_offsets(self._context.cluster, partitions)
         ends = await end_offsets(self._context.cluster, partitions)
 
         async def read(partition: Partition) -> list[Chunk]:
             span = range(starts[partition], ends[partition])[-_OFFSETS_SAMPLED:]
             try:
-                return [chunk async for chunk in source.read(partition, span)]
+                return [chunk async for chunk in fetcher.read(partition, span)]
             except OffsetLost:  # Retention took them since the look-up.
                 return []
 
@@ -142,15 +144,17 @@ class Rehearsal:
         return [chunk for chunks in await asyncio.gather(*map(read, fullest)) for chunk in chunks]
 
 
-async def _decode(route: Route, chunks: list[Chunk]) -> tuple[int, list[tuple[Partition, Refusal]]]:
-    """The number of rows, and the records that gave none. Raises Blocked or Transient."""
-    rows, refused = 0, []
+async def _decode(
+    encoder: TopicEncoder, chunks: list[Chunk]
+) -> tuple[int, list[tuple[Partition, InvalidRecord]]]:
+    """The number of rows, and the records that gave none. Raises BlockedError or TransientError."""
+    rows, invalid = 0, []
     for chunk in chunks:
         while chunk.first_offset < chunk.next_offset:
-            encoded = route.encode(chunk)
+            encoded = encoder.encode(chunk)
             rows += len(encoded.rows)
-            refused += [(chunk.partition, refusal) for refusal in encoded.refused]
-            if encoded.wanted:
-                await route.learn(encoded.wanted)
+            invalid += [(chunk.partition, invalid_record) for invalid_record in encoded.invalid]
+            if encoded.schema_ids:
+                await encoder.learn(encoded.schema_ids)
             chunk = replace(chunk, first_offset=encoded.next_offset)
-    return rows, refused
+    return rows, invalid

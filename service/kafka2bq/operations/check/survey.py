@@ -8,7 +8,7 @@ from kafka2bq.model import ConfigError
 from kafka2bq.operations.check.brokers import Brokers
 from kafka2bq.operations.check.findings import Checkup, Finding
 from kafka2bq.operations.check.memory import cgroup_limit, judge_memory
-from kafka2bq.operations.check.rehearsal import Rehearsal
+from kafka2bq.operations.check.rehearsal import DryRun
 from kafka2bq.pipeline import Context, launch
 from kafka2bq.registry import SchemaFile
 
@@ -18,13 +18,13 @@ def check(config: Config) -> Checkup:
 
     async def survey(context: Context, _stop: asyncio.Event) -> Checkup:
         findings: list[Finding] = []
-        brokers, rehearsal = Brokers(context, findings), Rehearsal(context, findings)
-        await asyncio.gather(brokers.check_topics(), rehearsal.check_registry())
+        brokers, dry_run = Brokers(context, findings), DryRun(context, findings)
+        await asyncio.gather(brokers.check_topics(), dry_run.check_registry())
         await asyncio.gather(
-            brokers.check_group(), rehearsal.read_tables(brokers.topics or config.kafka.topics)
+            brokers.check_group(), dry_run.read_tables(brokers.topics or config.kafka.topics)
         )
-        await rehearsal.try_records(brokers.topics)
-        rehearsal.report_tables()
+        await dry_run.try_records(brokers.topics)
+        dry_run.report_tables()
         findings.append(
             judge_memory(config.flow.max_in_flight_bytes, brokers.largest_batches, cgroup_limit())
         )
@@ -39,10 +39,10 @@ def check_schema(config: Config, path: Path, topic: str | None = None) -> Checku
 
     async def survey(context: Context, _stop: asyncio.Event) -> Checkup:
         findings: list[Finding] = []
-        rehearsal = Rehearsal(context, findings)
-        await rehearsal.read_tables([chosen])
-        await rehearsal.try_schema(chosen, file)
-        rehearsal.report_tables()
+        dry_run = DryRun(context, findings)
+        await dry_run.read_tables([chosen])
+        await dry_run.try_schema(chosen, file)
+        dry_run.report_tables()
         return Checkup.of(findings)
 
     return launch(config, survey, grace=0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kafka2bq.bigquery.table import Draft
 from kafka2bq.config import BigQueryConfig, DeadLettersConfig
-from kafka2bq.model import Partition, Refusal
+from kafka2bq.model import InvalidRecord, Partition
 from kafka2bq.operations.check.findings import Finding, failure, ok, warning
 from kafka2bq.rows import Column
 
@@ -42,20 +42,20 @@ def layout_faults(columns: Sequence[Column], config: BigQueryConfig) -> Iterator
 
 
 def judge_sample(
-    topic: str, rows: int, refused: Sequence[tuple[Partition, Refusal]], config: DeadLettersConfig
+    topic: str, rows: int, invalid: Sequence[tuple[Partition, InvalidRecord]], config: DeadLettersConfig
 ) -> Finding:
-    if not refused:
+    if not invalid:
         if rows:
             return ok("sample", "The latest records would become rows.", topic)
         return warning("sample", "No record to try. Check again once there are some, or use --schema.", topic)
-    (partition, first), total = refused[0], rows + len(refused)
+    (partition, first), total = invalid[0], rows + len(invalid)
     message = (
-        f"{len(refused):,} of the latest {total:,} records cannot become rows, such as "
+        f"{len(invalid):,} of the latest {total:,} records cannot become rows, such as "
         f"offset {first.offset} of partition {partition.number}: {first.reason.rstrip('.')}."
     )
     if not config.topic:
         return failure("sample", f"{message} Each blocks its partition: set dead_letters.topic.", topic)
-    if len(refused) > config.max_ratio * total:
-        fix = "That share is above dead_letters.max_ratio: mend the producer, or raise the ratio."
+    if len(invalid) > config.max_ratio * total:
+        fix = "That share is above dead_letters.max_ratio: fix the producer, or raise the ratio."
         return failure("sample", f"{message} {fix}", topic)
-    return warning("sample", f"{message} They would be dead letters: mend the producer.", topic)
+    return warning("sample", f"{message} They would be dead letters: fix the producer.", topic)

@@ -15,17 +15,17 @@ from typing import Any
 
 from kafka2bq.bigquery import Queries
 from kafka2bq.config import Config
-from kafka2bq.kafka import OffsetLost, Source, open_source
+from kafka2bq.kafka import Fetcher, OffsetLost, open_fetcher
 from kafka2bq.model import ConfigError, Failure, Partition, TableId
-from kafka2bq.operations.verify.census import Landed, census
+from kafka2bq.operations.verify.census import Landed, scan_offsets
 from kafka2bq.operations.verify.letters import DeadLettered
 from kafka2bq.operations.verify.matching import Matcher
-from kafka2bq.operations.verify.reach import Reach
+from kafka2bq.operations.verify.reach import ScanRange
 from kafka2bq.operations.verify.report import Account, Verification
 from kafka2bq.operations.verify.scope import open_accounts
 from kafka2bq.pipeline import Context, Progress, launch, preflight
 from kafka2bq.rows import read_records
-from kafka2bq.runtime import Crew
+from kafka2bq.runtime import Supervisor
 
 _PARTITIONS_AT_ONCE = 32
 
@@ -51,11 +51,11 @@ def verify(
         tables: dict[TableId, list[Account]] = defaultdict(list)
         for partition in spans:
             tables[config.bigquery.table_for(partition.topic)].append(accounts[partition])
-        queries = Queries(context.warehouse.rest, config.bigquery.project, max_bytes_billed)
-        async with open_source(context.cluster) as source:
-            letters = await DeadLettered.within(spans, context, source)
+        queries = Queries(context.bigquery.rest, config.bigquery.project, max_bytes_billed)
+        async with open_fetcher(context.cluster) as fetcher:
+            letters = await DeadLettered.within(spans, context, fetcher)
             total = sum(map(len, spans.values()))
-            auditor = _Auditor(source, queries, column, letters, since, progress, total)
+            auditor = _Auditor(fetcher, queries, column, letters, since, progress, total)
             for table, its_accounts in tables.items():
                 await auditor.check(table, its_accounts)
         exactly_once = config.bigquery.delivery == "exactly_once"
@@ -68,7 +68,7 @@ def verify(
 
 @dataclass
 class _Auditor:
-    source: Source
+    fetcher: Fetcher
     queries: Queries
     column: str
     letters: DeadLettered
@@ -79,26 +79,26 @@ class _Auditor:
 
     async def check(self, table: TableId, accounts: list[Account]) -> None:
         resource = await self.queries.describe(table)
-        reach = Reach(resource or {})
+        scan_range = ScanRange(resource or {})
         if resource:
             _check_coordinates(table, resource, self.column)
-            if reach.by_ingestion:
-                reach.skip_before(await self._earliest_stamp(accounts))
-            found = census(self.queries, table, self.column, reach.filter, accounts)
+            if scan_range.by_ingestion:
+                scan_range.skip_before(await self._earliest_stamp(accounts))
+            found = scan_offsets(self.queries, table, self.column, scan_range.filter, accounts)
         else:
             found = _no_rows(accounts)
         turns = asyncio.Semaphore(_PARTITIONS_AT_ONCE)
-        async with Crew() as crew:
+        async with Supervisor() as supervisor:
             async for account, landed in found:
                 await turns.acquire()
-                reading = crew.spawn(self._read(Matcher(account, landed, self.letters, reach)))
+                reading = supervisor.spawn(self._read(Matcher(account, landed, self.letters, scan_range)))
                 reading.add_done_callback(lambda _: turns.release())
-            await crew.idle()
+            await supervisor.idle()
 
     async def _earliest_stamp(self, accounts: list[Account]) -> int:
-        async with Crew() as crew:
-            looks = [crew.spawn(self._first_stamp(account)) for account in accounts]
-            await crew.idle()
+        async with Supervisor() as supervisor:
+            looks = [supervisor.spawn(self._first_stamp(account)) for account in accounts]
+            await supervisor.idle()
         stamps = [stamp for look in looks if (stamp := look.result()) is not None]
         if self.since:
             stamps.append(round(self.since.timestamp() * 1000))
@@ -106,7 +106,7 @@ class _Auditor:
 
     async def _first_stamp(self, account: Account) -> int | None:
         """Whatever the later records are stamped, they were produced after this one."""
-        with suppress(OffsetLost), self.source.feed(_partition(account), account.first_offset) as feed:
+        with suppress(OffsetLost), self.fetcher.feed(_partition(account), account.first_offset) as feed:
             while feed.position < account.next_offset:
                 await feed.ready()
                 chunk = feed.peek(before=account.next_offset)
@@ -118,7 +118,7 @@ class _Auditor:
     async def _read(self, matcher: Matcher) -> None:
         account = matcher.account
         try:
-            async for chunk in self.source.read(_partition(account), account.offsets):
+            async for chunk in self.fetcher.read(_partition(account), account.offsets):
                 matcher.match(chunk)
                 self.done += chunk.next_offset - chunk.first_offset
                 if self.progress:

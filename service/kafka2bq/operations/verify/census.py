@@ -67,7 +67,7 @@ class Landed:
         return found
 
 
-async def census(
+async def scan_offsets(
     queries: Queries, table: TableId, metadata_column: str, partition_filter: str, accounts: Sequence[Account]
 ) -> AsyncIterator[tuple[Account, Landed]]:
     """Each account in turn, its duplicates entered, with what has landed of its offsets."""

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Self
 
-from kafka2bq.kafka import Source
+from kafka2bq.kafka import Fetcher
 from kafka2bq.model import Partition, Record
-from kafka2bq.operations.mailbox import Thread, waiting_letters
+from kafka2bq.operations.mailbox import Origin, waiting_letters
 from kafka2bq.pipeline import Context, Ledger
 
 
@@ -14,17 +14,17 @@ class DeadLettered:
     """A letter that has been replayed is left out: its record must have a row."""
 
     def __init__(self) -> None:
-        self._threads: dict[Thread, Ledger] = defaultdict(lambda: Ledger(0))
+        self._origins: dict[Origin, Ledger] = defaultdict(lambda: Ledger(0))
 
     @classmethod
-    async def within(cls, spans: Mapping[Partition, range], context: Context, source: Source) -> Self:
+    async def within(cls, spans: Mapping[Partition, range], context: Context, fetcher: Fetcher) -> Self:
         found = cls()
         if context.dead_letters:
-            async for letter in waiting_letters(context, source):
+            async for letter in waiting_letters(context, fetcher):
                 if (offset := letter.record.offset) in spans.get(letter.origin, ()):
-                    found._threads[Thread.of(letter)].finish(range(offset, offset + 1))
+                    found._origins[Origin.of(letter)].finish(range(offset, offset + 1))
         return found
 
     def holds(self, origin: Partition, record: Record) -> bool:
-        ledger = self._threads.get(Thread.of_record(origin, record))
+        ledger = self._origins.get(Origin.of_record(origin, record))
         return bool(ledger and record.offset not in ledger.next_gap(record.offset))

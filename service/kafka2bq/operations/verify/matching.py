@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from kafka2bq.model import Chunk, Partition, Record, RecordBatch
 from kafka2bq.operations.verify.census import Landed
 from kafka2bq.operations.verify.letters import DeadLettered
-from kafka2bq.operations.verify.reach import Reach
+from kafka2bq.operations.verify.reach import ScanRange
 from kafka2bq.operations.verify.report import Account, note
 from kafka2bq.rows import read_records
 from kafka2bq.rows.records import corrupt, read_head
-from kafka2bq.rows.wire import Reader, Unfit
+from kafka2bq.rows.wire import DecodeError, Reader
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Matcher:
     account: Account
     landed: Landed
     dead_lettered: DeadLettered
-    reach: Reach
+    scan_range: ScanRange
 
     def match(self, chunk: Chunk) -> None:
         # The last batch of the range may go on beyond it, so the range's end says nothing of its own.
@@ -45,7 +45,7 @@ class Matcher:
             account.tombstones += 1
         elif self.dead_lettered.holds(origin, record):
             account.dead_lettered += 1
-        elif excuse := self.reach.excuse(record.timestamp):
+        elif excuse := self.scan_range.excuse(record.timestamp):
             account.unverifiable += 1
             account.doubt(excuse)
         else:
@@ -59,5 +59,5 @@ def _last_offset(chunk: Chunk, batch: RecordBatch) -> int:
         for _ in range(batch.size - 1):
             records.take(records.long())
         return read_head(records, batch).offset
-    except Unfit:
+    except DecodeError:
         raise corrupt(chunk, batch) from None

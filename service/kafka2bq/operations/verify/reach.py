@@ -12,7 +12,7 @@ _CLOCK_SKEW = timedelta(days=1)  # how far a producer's clock may be ahead of Bi
 _UNITS = ("YEAR", "MONTH", "DAY", "HOUR")
 
 
-class Reach:
+class ScanRange:
     """By default, the whole table. Times in milliseconds are Kafka's."""
 
     def __init__(self, table: Mapping[str, Any]) -> None:

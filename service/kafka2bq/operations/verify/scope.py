@@ -8,7 +8,7 @@ from kafka2bq.model import Failure, Partition
 from kafka2bq.operations.spans import cut_by_retention, spans_between
 from kafka2bq.operations.verify.report import Account
 from kafka2bq.pipeline import Context
-from kafka2bq.runtime import persist
+from kafka2bq.runtime import retry_forever
 
 
 async def open_accounts(
@@ -17,7 +17,7 @@ async def open_accounts(
     spans = await spans_between(context.cluster, partitions, since, until)
     cut = set(await cut_by_retention(context.cluster, spans))
     group = Coordinator(context.cluster, context.config.kafka.group_id)
-    committed = await persist(lambda: group.committed(partitions))
+    committed = await retry_forever(lambda: group.committed(partitions))
     if not committed:
         raise Failure(
             f"Group {group.group_id} has no offsets for these topics, so there is nothing to verify. "

@@ -1,6 +1,6 @@
 # The buffer that rows are written to.
 #
-# A `write_` function reserves its own room, and returns False if the record must be declined.
+# A `write_` function reserves its own room, and returns False if the record must be invalid.
 # A `put_` function fills room that is already reserved, and returns the position after what it wrote.
 
 cdef enum:

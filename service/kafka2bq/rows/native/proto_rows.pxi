@@ -3,7 +3,7 @@
 # It takes the same steps as json_rows.pxi, to which it hands the values of JSON columns.
 
 cdef enum:
-    # Bytes left for a length not yet known: most rows reach 128 bytes, and most records in them do not.
+    # Bytes left for a length not yet known: most rows scan_range 128 bytes, and most records in them do not.
     ROW_GUESS = 2
     RECORD_GUESS = 1
 

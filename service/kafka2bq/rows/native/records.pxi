@@ -33,7 +33,7 @@ cdef inline bytes copy_of(Span span):
 
 
 cdef inline bint read_head(Batch* batch, Entry* record) noexcept:
-    """As much of the next record as it takes to tell whether it is wanted."""
+    """As much of the next record as it takes to tell whether it is schema_ids."""
     cdef Span attributes
     cdef int64_t timestamp_delta, offset_delta
     record.whole.at = batch.unread.at

@@ -41,14 +41,14 @@ include "proto_wire.pxi"
 include "proto_scalars.pxi"
 include "proto_rows.pxi"
 
-cdef Py_ssize_t STEP_BYTES = limits.STEP_BYTES, STEP_REFUSALS = limits.STEP_REFUSALS
+cdef Py_ssize_t STEP_BYTES = limits.STEP_BYTES, STEP_INVALID_RECORDS = limits.STEP_INVALID_RECORDS
 cdef Py_ssize_t SLOW_STEP_BYTES = limits.SLOW_STEP_BYTES
 
 
 @cython.final
 cdef class NativeEngine:
     cdef bint _framed, _avro_keys
-    cdef dict _programs  # by the tags of value and key; None where a schema is refused
+    cdef dict _programs  # by the tags of value and key; None where a schema is invalid
 
     def __init__(self, str framing, bint avro_keys):
         self._framed, self._avro_keys = framing == "confluent", avro_keys
@@ -70,7 +70,7 @@ cdef class Pass:
     """One call's progress through a chunk. The `take_` methods return whether to go on."""
 
     cdef NativeEngine engine
-    cdef object chunk, stranger
+    cdef object chunk, unknown_schema
     cdef int64_t first_offset, next_offset
     cdef Origin origin
     cdef bytes topic, opening, prepared  # own the memory of `origin`
@@ -78,9 +78,9 @@ cdef class Pass:
     cdef Program program
     cdef Output out
     cdef array.array ends, offsets
-    cdef list declined
+    cdef list invalid
     cdef set oversized
-    cdef Py_ssize_t tombstones, declined_bytes
+    cdef Py_ssize_t tombstones, invalid_bytes
 
     def __init__(self, NativeEngine engine, chunk, int64_t now):
         self.engine, self.chunk = engine, chunk
@@ -91,7 +91,7 @@ cdef class Pass:
         self.origin.partition, self.origin.now = chunk.partition.number, now
         self.origin.avro_keys = engine._avro_keys
         self.ends, self.offsets = array.array("q"), array.array("q")
-        self.declined, self.oversized = [], set()
+        self.invalid, self.oversized = [], set()
         open_output(&self.out, min(4 * chunk.nbytes + 1, STEP_BYTES + STEP_BYTES // 8))
 
     def __dealloc__(self):
@@ -99,7 +99,7 @@ cdef class Pass:
 
     cdef object finish(self):
         rows = Rows(self.out.start[: written(&self.out)], self.ends, self.offsets)
-        return Step(rows, self.declined, self.oversized, self.tombstones, self.next_offset, self.stranger)
+        return Step(rows, self.invalid, self.oversized, self.tombstones, self.next_offset, self.unknown_schema)
 
     cdef bint take_batch(self, source) except -1:
         cdef Py_buffer view
@@ -133,19 +133,19 @@ cdef class Pass:
         if record.value.at == NULL:
             self.tombstones += 1
         elif not self.find_tags(record, &tag, &key_tag):
-            self.decline(record, batch)
+            self.set_aside(record, batch)
         elif not self.select_program(tag, key_tag):
-            self.stranger = self.as_object(record, batch)
+            self.unknown_schema = self.as_object(record, batch)
             return False
         elif self.program is None or not self.write_row(record):
-            self.decline(record, batch)
+            self.set_aside(record, batch)
         return True
 
     cdef bint has_done_enough(self) except -1:
         return (
             written(&self.out) >= STEP_BYTES
-            or len(self.declined) >= STEP_REFUSALS
-            or self.declined_bytes >= SLOW_STEP_BYTES
+            or len(self.invalid) >= STEP_INVALID_RECORDS
+            or self.invalid_bytes >= SLOW_STEP_BYTES
         )
 
     cdef bint find_tags(self, Entry* record, Span* tag, Span* key_tag) noexcept:
@@ -167,9 +167,9 @@ cdef class Pass:
             self.prepared = prepare_proto_metadata(&self.out, self.program.metadata, &self.origin)
         return True
 
-    cdef int decline(self, const Entry* record, batch) except -1:
-        self.declined.append(self.as_object(record, batch))
-        self.declined_bytes += length(&record.whole)
+    cdef int set_aside(self, const Entry* record, batch) except -1:
+        self.invalid.append(self.as_object(record, batch))
+        self.invalid_bytes += length(&record.whole)
         return 0
 
     cdef bint write_row(self, Entry* record) except -1:

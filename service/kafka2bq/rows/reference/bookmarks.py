@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kafka2bq.model import Chunk, Partition, RecordBatch
 from kafka2bq.rows.records import read_head
-from kafka2bq.rows.wire import Reader, Unfit
+from kafka2bq.rows.wire import DecodeError, Reader
 
 
 class _Bookmark(NamedTuple):
@@ -39,7 +39,7 @@ class Bookmarks:
 
 def _from_offset(batch: RecordBatch, offset: int) -> RecordBatch:
     records, start, size = Reader(batch.data), 0, batch.size
-    with suppress(Unfit):  # The reading that follows meets the same, and reports it.
+    with suppress(DecodeError):  # The reading that follows meets the same, and reports it.
         while size > 0 and read_head(records, batch).offset < offset:
             start, size = records.position, size - 1
     return batch._replace(size=size, data=memoryview(batch.data)[start:])

@@ -7,8 +7,8 @@ import orjson
 from kafka2bq.model import Chunk, Partition, Record, Rows
 from kafka2bq.rows.columns import Output
 from kafka2bq.rows.engine import KAFKA_TIMES, Step, row_opening
-from kafka2bq.rows.framing import Framing, Unframed, Wanted, unframe
-from kafka2bq.rows.limits import SLOW_STEP_BYTES, STEP_REFUSALS
+from kafka2bq.rows.framing import Framing, SchemaIds, Unframed, unframe
+from kafka2bq.rows.limits import SLOW_STEP_BYTES, STEP_INVALID_RECORDS
 from kafka2bq.rows.plan import Fact, Key, Metadata, Node, Plan
 from kafka2bq.rows.protobuf import ROW_TAG, counted
 from kafka2bq.rows.records import read_records
@@ -18,7 +18,7 @@ from kafka2bq.rows.reference.proto_rendering import ProtoRenderer
 from kafka2bq.rows.reference.proto_scalars import proto_scalar
 from kafka2bq.rows.reference.rendering import Renderer, check_size
 from kafka2bq.rows.reference.scalars import scalar
-from kafka2bq.rows.wire import Unfit, blaming_the_key, varint
+from kafka2bq.rows.wire import DecodeError, blaming_the_key, varint
 
 _RECORD_COST = 32  # in bytes, so that a run of tombstones also ends a step
 
@@ -27,19 +27,19 @@ class ReferenceEngine:
     def __init__(self, framing: Framing, avro_keys: bool) -> None:
         self._framing: Framing = framing
         self._avro_keys = avro_keys
-        self._plans: dict[Wanted, Plan | None] = {}
+        self._plans: dict[SchemaIds, Plan | None] = {}
         self._decoders: dict[Node, Decoder] = {}
         self._bookmarks = Bookmarks()
 
-    def learn(self, ids: Wanted, plan: Plan | None) -> None:
+    def learn(self, ids: SchemaIds, plan: Plan | None) -> None:
         self._plans[ids] = plan
 
     def run(self, chunk: Chunk, now: int) -> Step:
         data, ends, offsets = bytearray(), array("q"), array("q")
-        declined: list[Record] = []
-        tombstones, work, next_offset, stranger = 0, 0, chunk.next_offset, None
+        invalid: list[Record] = []
+        tombstones, work, next_offset, unknown_schema = 0, 0, chunk.next_offset, None
         for record in read_records(self._bookmarks.resume(chunk)):
-            if max(work, len(data)) >= SLOW_STEP_BYTES or len(declined) >= STEP_REFUSALS:
+            if max(work, len(data)) >= SLOW_STEP_BYTES or len(invalid) >= STEP_INVALID_RECORDS:
                 next_offset = record.offset
                 break
             work += _RECORD_COST + len(record.value or b"")
@@ -49,21 +49,21 @@ class ReferenceEngine:
             try:
                 message = unframe(record, self._framing, self._avro_keys)
                 if message.ids not in self._plans:
-                    next_offset, stranger = record.offset, record
+                    next_offset, unknown_schema = record.offset, record
                     break
                 data += self.row(message, record, chunk.partition, now)
-            except Unfit:
-                declined.append(record)
+            except DecodeError:
+                invalid.append(record)
             else:
                 ends.append(len(data))
                 offsets.append(record.offset)
         if next_offset == chunk.next_offset:
             self._bookmarks.forget(chunk.partition)
-        return Step(Rows(bytes(data), ends, offsets), declined, set(), tombstones, next_offset, stranger)
+        return Step(Rows(bytes(data), ends, offsets), invalid, set(), tombstones, next_offset, unknown_schema)
 
     def row(self, message: Unframed, record: Record, partition: Partition, now: int) -> bytes:
         if (plan := self._plans[message.ids]) is None:
-            raise Unfit("its schema is refused")
+            raise DecodeError("its schema is refused")
         avro = message.value.removeprefix(plan.marker) if self._framing == "bare" else message.value
         columns = [self._columns(plan.row, avro, plan.output)]
         if plan.key:

@@ -6,7 +6,7 @@ from kafka2bq.rows.plan import Json, Node, Null, Repeated, Scalar, Struct
 from kafka2bq.rows.protobuf import counted
 from kafka2bq.rows.reference.proto_scalars import proto_scalar
 from kafka2bq.rows.reference.rendering import NULL_REFUSED, Renderer, branch, check_size
-from kafka2bq.rows.wire import Unfit
+from kafka2bq.rows.wire import DecodeError
 
 
 class ProtoRenderer:
@@ -23,8 +23,8 @@ class ProtoRenderer:
         for (name, member), tag, value in zip(node.members, node.tags, values.values(), strict=True):
             try:
                 fields.append(self._field(tag, member, value))
-            except Unfit as unfit:
-                unfit.path.insert(0, name)
+            except DecodeError as error:
+                error.path.insert(0, name)
                 raise
         return b"".join(fields)
 
@@ -40,7 +40,7 @@ class ProtoRenderer:
             case Json():
                 return tag + self._count(counted(Renderer().render(node.value, value)))
             case Null.REFUSE:
-                raise Unfit(NULL_REFUSED)
+                raise DecodeError(NULL_REFUSED)
         return b""
 
     def _count(self, piece: bytes) -> bytes:

@@ -11,7 +11,7 @@ from uuid import UUID
 from kafka2bq.rows.plan import Form, Scalar
 from kafka2bq.rows.protobuf import counted, uvarint
 from kafka2bq.rows.reference.values import EPOCH, decimal_text, moment, raw, symbol, time_of_day, unicode
-from kafka2bq.rows.wire import Unfit
+from kafka2bq.rows.wire import DecodeError
 
 _DOUBLE = struct.Struct("<d")
 
@@ -63,7 +63,7 @@ def _parse_timestamp(text: bytes) -> datetime:
             with suppress(ValueError, OverflowError):
                 local = datetime(year, month, day, hour, minute, second, microsecond)
                 return local + offset if match["sign"] == b"-" else local - offset
-    raise Unfit(f"{unicode(text)[:100]!r} is not an ISO 8601 timestamp in the years 1 to 9999")
+    raise DecodeError(f"{unicode(text)[:100]!r} is not an ISO 8601 timestamp in the years 1 to 9999")
 
 
 _FORMS: dict[Form, Callable[[Scalar, Any], bytes]] = {

@@ -7,7 +7,7 @@ import orjson
 from kafka2bq.rows.limits import MAX_ROW_BYTES
 from kafka2bq.rows.plan import Choice, Dictionary, Json, Node, Null, Repeated, Scalar, Struct
 from kafka2bq.rows.reference.scalars import scalar, text
-from kafka2bq.rows.wire import Unfit
+from kafka2bq.rows.wire import DecodeError
 
 TOO_LARGE = f"the row would be larger than BigQuery's limit of {MAX_ROW_BYTES:,} bytes"
 NULL_REFUSED = "the value is null, which a REQUIRED or REPEATED column cannot hold"
@@ -15,7 +15,7 @@ NULL_REFUSED = "the value is null, which a REQUIRED or REPEATED column cannot ho
 
 def check_size(size: int) -> None:
     if size > MAX_ROW_BYTES:
-        raise Unfit(TOO_LARGE)
+        raise DecodeError(TOO_LARGE)
 
 
 def branch(node: Node, value: Any) -> tuple[Node, Any]:
@@ -57,7 +57,7 @@ class Renderer:
                 return b"null"
             case Null.EMPTY:
                 return b"[]"
-        raise Unfit(NULL_REFUSED)
+        raise DecodeError(NULL_REFUSED)
 
     def _members(self, node: Struct, values: dict[str, Any]) -> list[bytes]:
         members = []
@@ -65,8 +65,8 @@ class Renderer:
             try:
                 if rendered := self.render(member, value):
                     members.append(self._count(orjson.dumps(name)) + b":" + rendered)
-            except Unfit as unfit:
-                unfit.path.insert(0, name)
+            except DecodeError as error:
+                error.path.insert(0, name)
                 raise
         return members
 

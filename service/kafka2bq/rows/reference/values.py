@@ -5,7 +5,7 @@ from typing import Any
 
 from kafka2bq.rows.limits import MAX_DECIMAL_BYTES
 from kafka2bq.rows.plan import Scalar, Wire
-from kafka2bq.rows.wire import Unfit
+from kafka2bq.rows.wire import DecodeError
 
 EPOCH = datetime(1970, 1, 1)
 
@@ -19,13 +19,13 @@ def unicode(value: bytes) -> str:
     try:
         return value.decode()
     except UnicodeDecodeError as error:
-        raise Unfit(f"the string is not UTF-8 at byte {error.start}") from None
+        raise DecodeError(f"the string is not UTF-8 at byte {error.start}") from None
 
 
 def decimal_text(node: Scalar, value: bytes | int) -> str:
     if isinstance(value, bytes):
         if len(value) > MAX_DECIMAL_BYTES:
-            raise Unfit(f"the decimal is longer than {MAX_DECIMAL_BYTES} bytes")
+            raise DecodeError(f"the decimal is longer than {MAX_DECIMAL_BYTES} bytes")
         value = int.from_bytes(value, signed=True)
     sign = "-" if value < 0 else ""
     digits = str(abs(value)).zfill(node.scale + 1)
@@ -34,7 +34,7 @@ def decimal_text(node: Scalar, value: bytes | int) -> str:
     if room := node.room:
         if len(whole.lstrip("0")) > room.whole or len(fraction.rstrip("0")) > room.fraction:
             number = f"{sign}{whole}.{fraction}".rstrip(".")
-            raise Unfit(
+            raise DecodeError(
                 f"{number:.100} does not fit the column, "
                 f"which holds {room.whole} digits before the point and {room.fraction} after"
             )
@@ -44,7 +44,7 @@ def decimal_text(node: Scalar, value: bytes | int) -> str:
 
 def symbol(node: Scalar, index: int) -> str:
     if not 0 <= index < len(node.symbols):
-        raise Unfit(f"the enum has no symbol {index}")
+        raise DecodeError(f"the enum has no symbol {index}")
     return node.symbols[index]
 
 
@@ -53,12 +53,12 @@ def moment(node: Scalar, value: int) -> datetime:
     try:
         return EPOCH + timedelta(microseconds=microseconds)
     except OverflowError:
-        raise Unfit(
+        raise DecodeError(
             f"{value} is outside the years 1 to 9999: is it in the unit that the schema says?"
         ) from None
 
 
 def time_of_day(node: Scalar, value: int) -> time:
     if not 0 <= value < 86_400 * node.per_second:
-        raise Unfit(f"{value} is not a time of day")
+        raise DecodeError(f"{value} is not a time of day")
     return moment(node, value).time()

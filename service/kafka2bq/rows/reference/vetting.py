@@ -8,18 +8,18 @@ from collections.abc import Iterator
 
 from kafka2bq.rows.limits import MAX_DEPTH, MAX_ITEMS, MAX_MESSAGE_BYTES, SPARE_EMPTY_VALUES
 from kafka2bq.rows.plan import Choice, Dictionary, Json, Node, Repeated, Scalar, Struct, Wire
-from kafka2bq.rows.wire import Reader, Unfit
+from kafka2bq.rows.wire import DecodeError, Reader
 
 _SIZES = {Wire.UINT32: 4, Wire.FLOAT: 4, Wire.DOUBLE: 8}
 
 
 def vet(node: Node, avro: bytes) -> None:
     if len(avro) > MAX_MESSAGE_BYTES:
-        raise Unfit(f"the message is longer than the limit of {MAX_MESSAGE_BYTES:,} bytes")
+        raise DecodeError(f"the message is longer than the limit of {MAX_MESSAGE_BYTES:,} bytes")
     walk = _Walk(avro)
     walk.value(node, depth=0)
     if walk.remaining:
-        raise Unfit(f"{walk.remaining} bytes are left after the last field")
+        raise DecodeError(f"{walk.remaining} bytes are left after the last field")
 
 
 class _Walk(Reader):
@@ -32,7 +32,7 @@ class _Walk(Reader):
         if isinstance(node, Choice):
             index = self.long()
             if not 0 <= index < len(node.branches):
-                raise Unfit(f"the union has no branch {index}")
+                raise DecodeError(f"the union has no branch {index}")
             node = node.branches[index]
         if isinstance(node, Json):
             node = node.value
@@ -40,13 +40,13 @@ class _Walk(Reader):
             case Scalar():
                 self._scalar(node)
             case Struct() | Repeated() | Dictionary() if depth == MAX_DEPTH:
-                raise Unfit(f"values are nested more than {MAX_DEPTH} deep")
+                raise DecodeError(f"values are nested more than {MAX_DEPTH} deep")
             case Struct():
                 for name, member in node.members:
                     try:
                         self._child(member, depth)
-                    except Unfit as unfit:
-                        unfit.path.insert(0, name)
+                    except DecodeError as error:
+                        error.path.insert(0, name)
                         raise
             case Repeated():
                 for _ in self._items():
@@ -62,17 +62,17 @@ class _Walk(Reader):
         if self.position == start:
             self._empties_left -= 1
             if self._empties_left < 0:
-                raise Unfit("there are too many values that take no bytes")
+                raise DecodeError("there are too many values that take no bytes")
 
     def _items(self) -> Iterator[int]:
         while count := self.long():
             if count < 0:
                 self.long()  # the block's size in bytes
             if abs(count) > self.remaining + self._empties_left:
-                raise Unfit(f"{abs(count)} items cannot be in the {self.remaining} bytes that are left")
+                raise DecodeError(f"{abs(count)} items cannot be in the {self.remaining} bytes that are left")
             self._items_left -= abs(count)
             if self._items_left < 0:
-                raise Unfit(f"the message has more than the limit of {MAX_ITEMS:,} items")
+                raise DecodeError(f"the message has more than the limit of {MAX_ITEMS:,} items")
             yield from range(abs(count))
 
     def _scalar(self, node: Scalar) -> None:
@@ -82,9 +82,9 @@ class _Walk(Reader):
             self.long()
         elif node.wire is Wire.INT:
             if not -(2**31) <= (number := self.long()) < 2**31:
-                raise Unfit(f"{number} is too large for an int")
+                raise DecodeError(f"{number} is too large for an int")
         elif node.wire is Wire.BOOLEAN:
             if (byte := self.take(1)[0]) > 1:
-                raise Unfit(f"{byte} is not a boolean")
+                raise DecodeError(f"{byte} is not a boolean")
         else:
             self.take(_SIZES.get(node.wire, node.size))

@@ -6,7 +6,7 @@ import time
 _BURST_SECONDS = 0.1  # of unused allowance that may be made up for, since timers fire late
 
 
-class Pacer:
+class RateLimiter:
     """As with a budget, the size is known only afterwards, so whoever comes next waits it out."""
 
     def __init__(self, bytes_per_second: int | None) -> None:

@@ -1,12 +1,12 @@
 from types import SimpleNamespace
 
-from kafka2bq.runtime import Pacer, pacer
+from kafka2bq.runtime import RateLimiter, rate_limiter
 
 
 def test_bytes_are_paid_for_in_time_and_an_idle_spell_earns_little(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
-    monkeypatch.setattr(pacer, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    limited, unlimited = Pacer(100), Pacer(None)
+    monkeypatch.setattr(rate_limiter, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    limited, unlimited = RateLimiter(100), RateLimiter(None)
 
     for each in limited, unlimited:
         each.spend(300)
