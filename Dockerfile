@@ -65,7 +65,7 @@ FROM runtime AS service
 COPY --from=service-dependencies /opt/kafka2bq /opt/kafka2bq
 COPY --from=package /opt/kafka2bq /opt/kafka2bq
 # The service would fall back on fastavro if the engine did not load without the build's libraries.
-RUN python -c 'import kafka2bq.cli, kafka2bq.rows.native.transcoder'
+RUN python -c 'import kafka2bq.cli, kafka2bq.engine.native.transcoder'
 EXPOSE 8080
 # No shell in between, so that SIGTERM reaches the service and it drains.
 ENTRYPOINT ["kafka2bq"]

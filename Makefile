@@ -31,7 +31,7 @@ lint: $(READY)
 
 # The sanitized module is built in a copy of the package, so that nothing else ever imports it.
 FUZZ_SECONDS ?= 600
-FUZZED := build/fuzz/kafka2bq/rows/native/transcoder
+FUZZED := build/fuzz/kafka2bq/engine/native/transcoder
 
 fuzz: $(READY)
 	rm -rf build/fuzz && mkdir -p build/fuzz && cp -R service/kafka2bq build/fuzz && rm -f $(FUZZED).*so
@@ -40,7 +40,7 @@ fuzz: $(READY)
 		-I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" $(FUZZED).c -o $(FUZZED).so
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so)" ASAN_OPTIONS=detect_leaks=0:malloc_context_size=2 \
 		PYTHONMALLOC=malloc PYTHONPATH=build/fuzz \
-		$(BIN)/python -m tests.rows.fuzz --seconds $(FUZZ_SECONDS) $(if $(FUZZ_SEED),--seed $(FUZZ_SEED))
+		$(BIN)/python -m tests.engine.fuzz --seconds $(FUZZ_SECONDS) $(if $(FUZZ_SEED),--seed $(FUZZ_SEED))
 
 bench: $(READY)
 	$(BIN)/loadtest bench

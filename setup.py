@@ -9,12 +9,12 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-NATIVE = Path("service/kafka2bq/rows/native")
+NATIVE = Path("service/kafka2bq/engine/native")
 
 transcoder = Extension(
-    "kafka2bq.rows.native.transcoder",
+    "kafka2bq.engine.native.transcoder",
     sources=[(NATIVE / "transcoder.pyx").as_posix()],
-    depends=sorted(path.as_posix() for path in NATIVE.glob("*.pxi")),
+    depends=sorted(path.as_posix() for path in NATIVE.rglob("*.pxi")),
     # -fwrapv: sums of numbers off the wire may overflow, which must not be undefined behaviour.
     extra_compile_args=["-O3", "-fwrapv", "-g0"],
     optional=os.environ.get("KAFKA2BQ_REQUIRE_NATIVE") != "1",

@@ -4,8 +4,8 @@ import asyncio
 from typing import Any
 
 from kafka2bq.config import ClientProperties, KafkaConfig, reveal
-from kafka2bq.kafka.keystores import client_identity, trusted_certificates
-from kafka2bq.kafka.tokens import GoogleTokens
+from kafka2bq.kafka.security.keystores import client_identity, trusted_certificates
+from kafka2bq.kafka.security.tokens import GoogleTokens
 from kafka2bq.model import ConfigError
 from kafka2bq_loadtest.errors import UsageError
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from tests.contract.survey import VARIANTS, survey
-from tests.rows.test_cases import LANDING, REFUSED, schema_of
+from tests.engine.test_cases import LANDING, REFUSED, schema_of
 
 pytestmark = pytest.mark.parametrize("variant", VARIANTS)
 

@@ -9,12 +9,12 @@ import pytest
 from kafka2bq.cli.check import line_for
 from kafka2bq.config import BigQueryConfig, DeadLettersConfig
 from kafka2bq.kafka import Replicas
+from kafka2bq.mapping import Column
 from kafka2bq.model import InvalidRecord, Partition
 from kafka2bq.operations.check import Checkup, topics
 from kafka2bq.operations.check.findings import failure, warning
 from kafka2bq.operations.check.memory import cgroup_limit, judge_memory
 from kafka2bq.operations.check.tables import judge_sample, layout_faults
-from kafka2bq.rows import Column
 from kafka2bq.units import MiB
 from tests.e2e.job import record
 from tests.e2e.tables import columns_of, create_table, nullable, required

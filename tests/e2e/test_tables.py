@@ -15,8 +15,8 @@ from tenacity import wait_none
 
 from kafka2bq.bigquery import BigQuery, rest
 from kafka2bq.config import Config
+from kafka2bq.formats import parse_schema
 from kafka2bq.model import BlockedError, Rows, TableId
-from kafka2bq.rows import parse_schema
 from kafka2bq.runtime import Supervisor, retry
 from kafka2bq_loadtest.service import ServiceProcess
 from kafka2bq_loadtest.stack import DATASET

@@ -14,7 +14,7 @@ from kafka2bq.bigquery import Queries
 from kafka2bq.bigquery.rest import Rest
 from kafka2bq.model import ConfigError, Failure
 from kafka2bq.operations import Counts
-from kafka2bq.operations.verify.reach import ScanRange
+from kafka2bq.operations.verify.scan_range import ScanRange
 from tests.e2e.tables import drop_table, nullable
 
 NOW = datetime.now(UTC)

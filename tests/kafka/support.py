@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from confluent_kafka import Producer
 
+from kafka2bq.engine import read_records
 from kafka2bq.kafka import Fetcher
 from kafka2bq.model import Record
-from kafka2bq.rows import read_records
 from kafka2bq.runtime import Supervisor
 from kafka2bq.units import MiB
 

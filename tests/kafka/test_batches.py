@@ -6,11 +6,10 @@ import struct
 import pytest
 from aiokafka.record.util import calc_crc32c
 
+from kafka2bq.engine import pack_records, read_records
 from kafka2bq.kafka import FetchPosition
 from kafka2bq.kafka.batches import committed_batches
 from kafka2bq.model import BlockedError, Partition, Record
-from kafka2bq.rows import read_records
-from kafka2bq.rows.records import pack_records
 from kafka2bq.runtime import Budget
 from kafka2bq.units import KiB, MiB
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kafka2bq.kafka import DeadLetter, DeadLetterTopic
+from kafka2bq.dead_letters import DeadLetter, DeadLetterTopic
 from kafka2bq.model import BlockedError, Partition, Record
 from kafka2bq.units import KiB
 from tests.kafka.proxy import PRODUCE, hang_up

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka.cimpl import NewPartitions
 
 from kafka2bq.kafka import Evicted
-from kafka2bq.kafka.errors import Code
+from kafka2bq.kafka.protocol.errors import Code
 from kafka2bq.model import Position, TransientError
 from kafka2bq.runtime import Supervisor
 from tests.kafka.proxy import (

@@ -3,7 +3,7 @@
 import pytest
 
 from kafka2bq.kafka import OffsetLost
-from kafka2bq.kafka.errors import Code
+from kafka2bq.kafka.protocol.errors import Code
 from kafka2bq.kafka.replicas import ReplicaChoice
 from tests.kafka.proxy import FETCH, METADATA, hang_up, refuse_partitions
 from tests.kafka.support import producer, read, send, varied

@@ -7,7 +7,7 @@ from kafka2bq_loadtest.scenarios.scripts import chaos
 
 COMMITS_EARLY = """
     from kafka2bq import cli
-    from kafka2bq.pipeline.ledger import Ledger
+    from kafka2bq.ledger import Ledger
 
     next_gap = Ledger.next_gap
 
@@ -24,7 +24,7 @@ LEAKS_TASKS = """
     import asyncio
 
     from kafka2bq import cli
-    from kafka2bq.pipeline.ledger import Ledger
+    from kafka2bq.ledger import Ledger
 
     finish, leaked = Ledger.finish, []
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from kafka2bq.config import KafkaConfig, reveal
-from kafka2bq.kafka.tokens import GoogleTokens
+from kafka2bq.kafka.security.tokens import GoogleTokens
 from kafka2bq.model import TransientError
 from kafka2bq_loadtest.librdkafka import connection_properties
 from kafka2bq_loadtest.stack import Cluster as BenchCluster

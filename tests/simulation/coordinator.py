@@ -7,7 +7,7 @@ from types import SimpleNamespace as Answer
 from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 
-from kafka2bq.kafka.errors import Code
+from kafka2bq.kafka.protocol.errors import Code
 from tests.simulation.chance import Fault
 
 SESSION_SECONDS = 3

@@ -14,7 +14,8 @@ from kafka2bq.bigquery import BigQuery, StaleRows
 from kafka2bq.bigquery.storage.api import table_name
 from kafka2bq.bigquery.storage.status import Status
 from kafka2bq.bigquery.writer import BatchWriter
-from kafka2bq.kafka.link import Unanswered
+from kafka2bq.engine import Encoded
+from kafka2bq.kafka.protocol.connection import Unanswered
 from kafka2bq.model import (
     BlockedError,
     Chunk,
@@ -27,7 +28,6 @@ from kafka2bq.model import (
     TransientError,
 )
 from kafka2bq.pipeline.service import Service
-from kafka2bq.rows import Encoded
 from kafka2bq.runtime import Budget, RateLimiter, retry_forever
 from kafka2bq.telemetry import Tally, log
 from tests.simulation.chance import Fault
@@ -49,11 +49,11 @@ def install(monkeypatch):
     for target, stand_in in {
         "tenacity.wait.random": SimpleNamespace(uniform=lambda *ends: _world().chance.uniform(*ends)),
         "kafka2bq.telemetry.logs._last_reported": {},
-        "kafka2bq.pipeline.flow.Fetcher": Fetcher,
-        "kafka2bq.pipeline.bad_records.read_records": _read_records,
+        "kafka2bq.pipeline.pipeline.Fetcher": Fetcher,
+        "kafka2bq.pipeline.invalid_records.read_records": _read_records,
         "kafka2bq.bigquery.storage.buffered.Connection": Connection,
         "kafka2bq.bigquery.storage.default_stream.Connection": Connection,
-        "kafka2bq.bigquery.warehouse.BatchWriter": OrderlyWriter,
+        "kafka2bq.bigquery.client.BatchWriter": OrderlyWriter,
     }.items():
         monkeypatch.setattr(target, stand_in)
     # Python salts the hash of a string, which would order sets of partitions differently in each run.

@@ -3,7 +3,7 @@ from itertools import count
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kafka2bq.pipeline.ledger import ENDLESS, Ledger
+from kafka2bq.ledger import ENDLESS, Ledger
 
 LAST = 40
 offsets = st.integers(0, LAST)

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from kafka2bq.cli import main
-from tests.rows.support import record
+from tests.engine.support import record
 
 ORDER = json.dumps(record("Order", id="long"))
 ID = {"name": "id", "type": "INT64", "mode": "NULLABLE"}

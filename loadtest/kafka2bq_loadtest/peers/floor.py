@@ -11,8 +11,8 @@ import uvloop
 
 from kafka2bq.config import Config, load_config
 from kafka2bq.kafka import Cluster, Coordinator, Fetcher
+from kafka2bq.ledger import ENDLESS
 from kafka2bq.model import Partition
-from kafka2bq.pipeline.ledger import ENDLESS
 from kafka2bq.runtime import Supervisor, tune_memory
 
 

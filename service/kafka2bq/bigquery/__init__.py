@@ -1,10 +1,10 @@
 """All that touches BigQuery: its tables, and a writer for each way of sending rows."""
 
 from kafka2bq.bigquery.batch import PendingWrite, WriteResult
-from kafka2bq.bigquery.buffer import STREAM_NAME, FlushIntent, StreamGone, UnflushedRows
+from kafka2bq.bigquery.client import BigQuery
 from kafka2bq.bigquery.query import Queries
 from kafka2bq.bigquery.table import StaleRows, Table
-from kafka2bq.bigquery.warehouse import BigQuery
+from kafka2bq.bigquery.unflushed import STREAM_NAME, FlushIntent, StreamGone, UnflushedRows
 from kafka2bq.bigquery.writer import Writer
 
 __all__ = [

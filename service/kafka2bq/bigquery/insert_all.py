@@ -9,8 +9,8 @@ from kafka2bq.bigquery.body import Body
 from kafka2bq.bigquery.rest import ApiError, Rest, table_path
 from kafka2bq.bigquery.table import Table
 from kafka2bq.bigquery.writer import AppendResult, RequestRejected
+from kafka2bq.mapping import Column
 from kafka2bq.model import RecoverableError, TransientError
-from kafka2bq.rows import Column
 
 
 class InsertAll:

@@ -11,8 +11,9 @@ import orjson
 
 from kafka2bq.bigquery.rest import ApiError, Rest, table_path, tables_path
 from kafka2bq.config import BigQueryConfig
+from kafka2bq.formats import Schema
+from kafka2bq.mapping import Column, Evolution, Layout, build_plan, columns_for, evolve
 from kafka2bq.model import BlockedError, RecoverableError, TableId, TransientError
-from kafka2bq.rows import Column, Evolution, Layout, Schema, build_plan, columns_for, evolve
 from kafka2bq.runtime import retry_forever
 from kafka2bq.telemetry import log
 

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from kafka2bq.config import load_config
+from kafka2bq.formats import SchemaError
+from kafka2bq.mapping import Layout, columns_for, with_key
 from kafka2bq.model import ConfigError
 from kafka2bq.registry import SchemaFile
-from kafka2bq.rows import Layout, SchemaError, columns_for, with_key
 
 ValueFile = Annotated[Path, typer.Argument(metavar="FILE.avsc", help="The Avro schema of the values.")]
 KeyFile = Annotated[

@@ -8,8 +8,8 @@ import google_crc32c
 import lz4.frame
 from aiokafka import codec
 
+from kafka2bq.engine import read_records
 from kafka2bq.model import BlockedError, Chunk, Partition, RecordBatch
-from kafka2bq.rows import read_records
 
 _FRAME = struct.Struct(">qiibI")  # base offset, length, leader epoch, magic, CRC of all that follows
 # attributes, last offset delta, base and latest timestamp, producer id, (its epoch and sequence), count

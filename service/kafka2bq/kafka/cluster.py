@@ -9,9 +9,9 @@ from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.metadata import MetadataRequest
 
 from kafka2bq.config import KafkaConfig
-from kafka2bq.kafka.dialer import Dialer
-from kafka2bq.kafka.errors import Code, LoginError, check
-from kafka2bq.kafka.link import BrokerConnection, Unanswered
+from kafka2bq.kafka.protocol.connection import BrokerConnection, Unanswered
+from kafka2bq.kafka.protocol.dialer import Dialer
+from kafka2bq.kafka.protocol.errors import Code, LoginError, check
 from kafka2bq.model import Partition, TransientError
 
 T = TypeVar("T")

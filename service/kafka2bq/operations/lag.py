@@ -9,7 +9,7 @@ from contextlib import suppress
 from kafka2bq.config import Config
 from kafka2bq.kafka import Cluster, Coordinator, end_offsets, start_offsets, time_at
 from kafka2bq.model import Partition, RecoverableError
-from kafka2bq.operations.standing import LagReport, Reading, lag_report
+from kafka2bq.operations.lag_report import LagReport, Reading, lag_report
 from kafka2bq.pipeline import Context, launch, preflight
 from kafka2bq.runtime import retry_forever
 

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 
 from kafka2bq.config import Config
-from kafka2bq.kafka import DeadLetter, open_fetcher
-from kafka2bq.operations.mailbox import waiting_letters
+from kafka2bq.dead_letters import DeadLetter
+from kafka2bq.kafka import open_fetcher
+from kafka2bq.operations.reader import waiting_letters
 from kafka2bq.pipeline import Context, launch
 
 # What differs from one record to the next: quoted values and numbers, except for the id of a schema.

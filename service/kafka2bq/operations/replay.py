@@ -6,8 +6,8 @@ from contextlib import suppress
 from kafka2bq.config import Config
 from kafka2bq.kafka import Evicted, Group, Membership, open_fetcher
 from kafka2bq.model import Partition, Position
-from kafka2bq.operations.courier import Replayed, Replayer
-from kafka2bq.operations.mailbox import DeadLetterReader, replay_group
+from kafka2bq.operations.reader import DeadLetterReader, replay_group
+from kafka2bq.operations.replayer import Replayed, Replayer
 from kafka2bq.pipeline import Context, Progress, launch
 from kafka2bq.runtime import Supervisor
 

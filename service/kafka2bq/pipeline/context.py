@@ -7,8 +7,9 @@ import aiohttp
 
 from kafka2bq.bigquery import BigQuery
 from kafka2bq.config import Config
-from kafka2bq.kafka import Cluster, DeadLetterTopic
-from kafka2bq.pipeline.route import TopicEncoder
+from kafka2bq.dead_letters import DeadLetterTopic
+from kafka2bq.kafka import Cluster
+from kafka2bq.pipeline.topic_encoder import TopicEncoder
 from kafka2bq.registry import RegistryClient, SchemaFile, Schemas
 from kafka2bq.runtime import RateLimiter
 from kafka2bq.telemetry import Tally

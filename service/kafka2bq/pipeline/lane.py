@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kafka2bq.bigquery import PendingWrite, UnflushedRows, Writer, WriteResult
+from kafka2bq.engine import Encoded
+from kafka2bq.formats import SchemaIds
 from kafka2bq.kafka import Fetcher, FetchPosition, OffsetLost, end_offsets, start_offsets
+from kafka2bq.ledger import ENDLESS, Ledger
 from kafka2bq.model import BlockedError, Chunk, InvalidRecord, Partition, RecoverableError, State
-from kafka2bq.pipeline.bad_records import InvalidRecords
 from kafka2bq.pipeline.context import Context
-from kafka2bq.pipeline.ledger import ENDLESS, Ledger
-from kafka2bq.pipeline.route import TopicEncoder
+from kafka2bq.pipeline.invalid_records import InvalidRecords
 from kafka2bq.pipeline.timeline import Timeline
-from kafka2bq.rows import Encoded, SchemaIds
+from kafka2bq.pipeline.topic_encoder import TopicEncoder
 from kafka2bq.runtime import Share, Supervisor, retry_forever, run_until
 from kafka2bq.telemetry import log, metrics
 

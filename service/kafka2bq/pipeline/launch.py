@@ -14,8 +14,8 @@ from kafka2bq.config import Config
 from kafka2bq.model import BlockedError, Failure, Stopped
 from kafka2bq.pipeline.catch_up import Progress
 from kafka2bq.pipeline.context import Context, open_context
-from kafka2bq.pipeline.route import engine_for
 from kafka2bq.pipeline.service import Service, Summary
+from kafka2bq.pipeline.topic_encoder import engine_for
 from kafka2bq.runtime import Supervisor, tune_memory
 from kafka2bq.telemetry import configure_logs, log, metrics, serving
 

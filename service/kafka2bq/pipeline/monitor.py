@@ -9,9 +9,9 @@ from pathlib import Path
 
 from kafka2bq.model import Partition, RecoverableError, State
 from kafka2bq.pipeline.context import Context
-from kafka2bq.pipeline.flow import Pipeline
 from kafka2bq.pipeline.lag import Lag, LagWatch
 from kafka2bq.pipeline.lane import Lane
+from kafka2bq.pipeline.pipeline import Pipeline
 from kafka2bq.runtime import Supervisor
 from kafka2bq.telemetry import Health, log, metrics, seconds_since_error
 

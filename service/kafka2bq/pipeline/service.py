@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass
 
 from kafka2bq.kafka import Evicted, Group, Membership
+from kafka2bq.ledger import ENDLESS
 from kafka2bq.pipeline.catch_up import CatchUp, Progress
 from kafka2bq.pipeline.committer import Committer
 from kafka2bq.pipeline.context import Context
-from kafka2bq.pipeline.flow import Pipeline
-from kafka2bq.pipeline.ledger import ENDLESS
 from kafka2bq.pipeline.monitor import Monitor
+from kafka2bq.pipeline.pipeline import Pipeline
 from kafka2bq.pipeline.preflight import preflight
 from kafka2bq.pipeline.start import Start
 from kafka2bq.runtime import Supervisor, run_until

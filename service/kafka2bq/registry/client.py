@@ -10,9 +10,9 @@ import orjson
 
 from kafka2bq.config import RegistryConfig
 from kafka2bq.credentials import GoogleCredentials
+from kafka2bq.formats import Schema, SchemaError, SchemaId, parse_schema
 from kafka2bq.model import BlockedError, ConfigError, TransientError
 from kafka2bq.registry.schemas import NoSuchSchema
-from kafka2bq.rows import Schema, SchemaError, SchemaId, parse_schema
 from kafka2bq.runtime import retry_forever
 
 _SCHEMA_NOT_FOUND = 40403

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Protocol
 
 from kafka2bq.config import read_text
+from kafka2bq.formats import Schema, SchemaError, SchemaId, parse_schema
 from kafka2bq.model import ConfigError
-from kafka2bq.rows import Schema, SchemaError, SchemaId, parse_schema
 
 
 class NoSuchSchema(Exception):

@@ -4,12 +4,12 @@ import time
 import weakref
 
 from kafka2bq.bigquery.batch import Batch
-from kafka2bq.bigquery.buffer import FlushIntent, StreamGone, UnflushedRows
 from kafka2bq.bigquery.storage.api import WriteApi
 from kafka2bq.bigquery.storage.connection import Connection
+from kafka2bq.bigquery.storage.errors import error_for, judge, look_again
 from kafka2bq.bigquery.storage.status import Code, Detail, Status
-from kafka2bq.bigquery.storage.verdicts import error_for, judge, look_again
 from kafka2bq.bigquery.table import Table
+from kafka2bq.bigquery.unflushed import FlushIntent, StreamGone, UnflushedRows
 from kafka2bq.bigquery.writer import AppendResult
 from kafka2bq.model import TransientError
 

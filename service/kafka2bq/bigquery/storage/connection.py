@@ -11,8 +11,8 @@ from kafka2bq.bigquery.batch import Batch
 from kafka2bq.bigquery.storage.api import WriteApi
 from kafka2bq.bigquery.storage.status import Code, Status
 from kafka2bq.bigquery.table import Table
+from kafka2bq.mapping import delimiter, descriptor_for
 from kafka2bq.model import TransientError
-from kafka2bq.rows import delimiter, descriptor_for
 
 _ANSWER_SECONDS = 60
 _USE_DEFAULT = types.AppendRowsRequest.MissingValueInterpretation.DEFAULT_VALUE

@@ -5,8 +5,8 @@ from contextlib import closing
 from kafka2bq.bigquery.batch import Batch
 from kafka2bq.bigquery.storage.api import WriteApi, table_name
 from kafka2bq.bigquery.storage.connection import Connection, Unattributed
+from kafka2bq.bigquery.storage.errors import judge
 from kafka2bq.bigquery.storage.status import Status
-from kafka2bq.bigquery.storage.verdicts import judge
 from kafka2bq.bigquery.table import Table
 from kafka2bq.bigquery.writer import AppendResult
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from kafka2bq.config import Config
 from kafka2bq.model import ConfigError
 from kafka2bq.operations.check.brokers import Brokers
+from kafka2bq.operations.check.dry_run import DryRun
 from kafka2bq.operations.check.findings import Checkup, Finding
 from kafka2bq.operations.check.memory import cgroup_limit, judge_memory
-from kafka2bq.operations.check.rehearsal import DryRun
 from kafka2bq.pipeline import Context, launch
 from kafka2bq.registry import SchemaFile
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from kafka2bq.bigquery.table import Draft
 from kafka2bq.config import BigQueryConfig, DeadLettersConfig
+from kafka2bq.mapping import Column
 from kafka2bq.model import InvalidRecord, Partition
 from kafka2bq.operations.check.findings import Finding, failure, ok, warning
-from kafka2bq.rows import Column
 
 _TIMES = ("DATE", "DATETIME", "TIMESTAMP")
 _CLUSTERABLE = (*_TIMES, "STRING", "INT64", "BOOL", "NUMERIC", "BIGNUMERIC")

@@ -15,16 +15,16 @@ from typing import Any
 
 from kafka2bq.bigquery import Queries
 from kafka2bq.config import Config
+from kafka2bq.engine import read_records
 from kafka2bq.kafka import Fetcher, OffsetLost, open_fetcher
 from kafka2bq.model import ConfigError, Failure, Partition, TableId
-from kafka2bq.operations.verify.census import Landed, scan_offsets
 from kafka2bq.operations.verify.letters import DeadLettered
 from kafka2bq.operations.verify.matching import Matcher
-from kafka2bq.operations.verify.reach import ScanRange
 from kafka2bq.operations.verify.report import Account, Verification
+from kafka2bq.operations.verify.scan import Landed, scan_offsets
+from kafka2bq.operations.verify.scan_range import ScanRange
 from kafka2bq.operations.verify.scope import open_accounts
 from kafka2bq.pipeline import Context, Progress, launch, preflight
-from kafka2bq.rows import read_records
 from kafka2bq.runtime import Supervisor
 
 _PARTITIONS_AT_ONCE = 32

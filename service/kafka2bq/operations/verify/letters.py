@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Self
 
 from kafka2bq.kafka import Fetcher
+from kafka2bq.ledger import Ledger
 from kafka2bq.model import Partition, Record
-from kafka2bq.operations.mailbox import Origin, waiting_letters
-from kafka2bq.pipeline import Context, Ledger
+from kafka2bq.operations.reader import Origin, waiting_letters
+from kafka2bq.pipeline import Context
 
 
 class DeadLettered:

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+from kafka2bq.engine import read_records
+from kafka2bq.engine.records import corrupt, read_head
+from kafka2bq.formats.wire import DecodeError, Reader
 from kafka2bq.model import Chunk, Partition, Record, RecordBatch
-from kafka2bq.operations.verify.census import Landed
 from kafka2bq.operations.verify.letters import DeadLettered
-from kafka2bq.operations.verify.reach import ScanRange
 from kafka2bq.operations.verify.report import Account, note
-from kafka2bq.rows import read_records
-from kafka2bq.rows.records import corrupt, read_head
-from kafka2bq.rows.wire import DecodeError, Reader
+from kafka2bq.operations.verify.scan import Landed
+from kafka2bq.operations.verify.scan_range import ScanRange
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,66 @@
+"""The way in to BigQuery."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import aiohttp
+
+from kafka2bq.bigquery.insert_all import InsertAll
+from kafka2bq.bigquery.rest import Rest
+from kafka2bq.bigquery.table import Table
+from kafka2bq.bigquery.unflushed import FlushIntent, UnflushedRows
+from kafka2bq.bigquery.writer import BatchWriter, Sender, Writer
+from kafka2bq.config import Config
+from kafka2bq.credentials import GoogleCredentials
+from kafka2bq.model import BlockedError, TableId
+
+if TYPE_CHECKING:
+    from kafka2bq.bigquery.storage import WriteApi
+
+
+class BigQuery:
+    def __init__(self, config: Config, http: aiohttp.ClientSession) -> None:
+        endpoint = config.bigquery.endpoint
+        self._google = GoogleCredentials()
+        self.credentials = self._credentials_for(endpoint)
+        self.rest = Rest(endpoint, http, self.credentials)
+        self._config = config
+        self._tables: dict[TableId, Table] = {}
+
+    def table(self, table_id: TableId) -> Table:
+        if table_id not in self._tables:
+            self._tables[table_id] = Table(table_id, self._config.bigquery, self.rest)
+        return self._tables[table_id]
+
+    def writer(self, table: Table, unflushed: UnflushedRows | None = None) -> Writer:
+        """With a buffer it serves one partition, and its rows show only when they are flushed."""
+        sender: Sender
+        if self._config.bigquery.api == "insert_all":
+            sender = InsertAll(table, self.rest)
+        else:
+            from kafka2bq.bigquery.storage import BufferedStream, DefaultStream
+
+            api = self._write_api
+            sender = BufferedStream(table, api, unflushed) if unflushed else DefaultStream(table, api)
+        return BatchWriter(table, sender, self._config.flow)
+
+    async def flush(self, intent: FlushIntent) -> None:
+        """One attempt, whatever API the config names. Raises TransientError, BlockedError or StreamGone."""
+        from kafka2bq.bigquery.storage import flush
+
+        await flush(self._write_api, self.table(intent.table), intent)
+
+    async def close(self) -> None:
+        if "_write_api" in vars(self):
+            await self._write_api.close()
+
+    @cached_property
+    def _write_api(self) -> "WriteApi":
+        from kafka2bq.bigquery.storage import WriteApi
+
+        if not (endpoint := self._config.bigquery.write_endpoint):
+            raise BlockedError("unknown_intent", "Rows wait to be flushed. Set bigquery.grpc_endpoint.")
+        return WriteApi(endpoint, self._credentials_for(endpoint))
+
+    def _credentials_for(self, endpoint: str) -> GoogleCredentials | None:
+        return self._google if endpoint.startswith("https:") else None

@@ -1,0 +1,64 @@
+"""What raw Avro scalars stand for, and which of them no column can hold. Both outputs share this."""
+
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from kafka2bq.formats.wire import DecodeError
+from kafka2bq.limits import MAX_DECIMAL_BYTES
+from kafka2bq.mapping.plan import Scalar, Wire
+
+EPOCH = datetime(1970, 1, 1)
+
+
+def raw(node: Scalar, value: Any) -> Any:
+    """fastavro has no unsigned type, so it reads one as bytes."""
+    return int.from_bytes(value, "little") if node.wire is Wire.UINT32 else value
+
+
+def unicode(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError as error:
+        raise DecodeError(f"the string is not UTF-8 at byte {error.start}") from None
+
+
+def decimal_text(node: Scalar, value: bytes | int) -> str:
+    if isinstance(value, bytes):
+        if len(value) > MAX_DECIMAL_BYTES:
+            raise DecodeError(f"the decimal is longer than {MAX_DECIMAL_BYTES} bytes")
+        value = int.from_bytes(value, signed=True)
+    sign = "-" if value < 0 else ""
+    digits = str(abs(value)).zfill(node.scale + 1)
+    point = len(digits) - node.scale
+    whole, fraction = digits[:point], digits[point:]
+    if room := node.room:
+        if len(whole.lstrip("0")) > room.whole or len(fraction.rstrip("0")) > room.fraction:
+            number = f"{sign}{whole}.{fraction}".rstrip(".")
+            raise DecodeError(
+                f"{number:.100} does not fit the column, "
+                f"which holds {room.whole} digits before the point and {room.fraction} after"
+            )
+        fraction = fraction[: room.fraction]
+    return f"{sign}{whole}.{fraction}".rstrip(".")
+
+
+def symbol(node: Scalar, index: int) -> str:
+    if not 0 <= index < len(node.symbols):
+        raise DecodeError(f"the enum has no symbol {index}")
+    return node.symbols[index]
+
+
+def moment(node: Scalar, value: int) -> datetime:
+    microseconds = value * 10**6 // node.per_second if node.per_second else value * 86_400 * 10**6
+    try:
+        return EPOCH + timedelta(microseconds=microseconds)
+    except OverflowError:
+        raise DecodeError(
+            f"{value} is outside the years 1 to 9999: is it in the unit that the schema says?"
+        ) from None
+
+
+def time_of_day(node: Scalar, value: int) -> time:
+    if not 0 <= value < 86_400 * node.per_second:
+        raise DecodeError(f"{value} is not a time of day")
+    return moment(node, value).time()

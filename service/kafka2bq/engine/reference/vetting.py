@@ -1,0 +1,90 @@
+"""Checks that bytes are well-formed Avro, before fastavro sees them.
+
+fastavro trusts its input: it counts a negative union index from the end, ignores bytes after the value,
+loops for as many items as an array claims, and recurses until the C stack overflows.
+"""
+
+from collections.abc import Iterator
+
+from kafka2bq.formats.wire import DecodeError, Reader
+from kafka2bq.limits import MAX_DEPTH, MAX_ITEMS, MAX_MESSAGE_BYTES, SPARE_EMPTY_VALUES
+from kafka2bq.mapping.plan import Choice, Dictionary, Json, Node, Repeated, Scalar, Struct, Wire
+
+_SIZES = {Wire.UINT32: 4, Wire.FLOAT: 4, Wire.DOUBLE: 8}
+
+
+def vet(node: Node, avro: bytes) -> None:
+    if len(avro) > MAX_MESSAGE_BYTES:
+        raise DecodeError(f"the message is longer than the limit of {MAX_MESSAGE_BYTES:,} bytes")
+    walk = _Walk(avro)
+    walk.value(node, depth=0)
+    if walk.remaining:
+        raise DecodeError(f"{walk.remaining} bytes are left after the last field")
+
+
+class _Walk(Reader):
+    def __init__(self, avro: bytes) -> None:
+        super().__init__(avro)
+        self._empties_left = len(avro) + SPARE_EMPTY_VALUES
+        self._items_left = MAX_ITEMS
+
+    def value(self, node: Node, depth: int) -> None:
+        if isinstance(node, Choice):
+            index = self.long()
+            if not 0 <= index < len(node.branches):
+                raise DecodeError(f"the union has no branch {index}")
+            node = node.branches[index]
+        if isinstance(node, Json):
+            node = node.value
+        match node:
+            case Scalar():
+                self._scalar(node)
+            case Struct() | Repeated() | Dictionary() if depth == MAX_DEPTH:
+                raise DecodeError(f"values are nested more than {MAX_DEPTH} deep")
+            case Struct():
+                for name, member in node.members:
+                    try:
+                        self._child(member, depth)
+                    except DecodeError as error:
+                        error.path.insert(0, name)
+                        raise
+            case Repeated():
+                for _ in self._items():
+                    self._child(node.item, depth)
+            case Dictionary():
+                for _ in self._items():
+                    self.take(self.long())
+                    self.value(node.value, depth + 1)
+
+    def _child(self, node: Node, depth: int) -> None:
+        start = self.position
+        self.value(node, depth + 1)
+        if self.position == start:
+            self._empties_left -= 1
+            if self._empties_left < 0:
+                raise DecodeError("there are too many values that take no bytes")
+
+    def _items(self) -> Iterator[int]:
+        while count := self.long():
+            if count < 0:
+                self.long()  # the block's size in bytes
+            if abs(count) > self.remaining + self._empties_left:
+                raise DecodeError(f"{abs(count)} items cannot be in the {self.remaining} bytes that are left")
+            self._items_left -= abs(count)
+            if self._items_left < 0:
+                raise DecodeError(f"the message has more than the limit of {MAX_ITEMS:,} items")
+            yield from range(abs(count))
+
+    def _scalar(self, node: Scalar) -> None:
+        if node.wire is Wire.BYTES:
+            self.take(self.long())
+        elif node.wire is Wire.LONG:
+            self.long()
+        elif node.wire is Wire.INT:
+            if not -(2**31) <= (number := self.long()) < 2**31:
+                raise DecodeError(f"{number} is too large for an int")
+        elif node.wire is Wire.BOOLEAN:
+            if (byte := self.take(1)[0]) > 1:
+                raise DecodeError(f"{byte} is not a boolean")
+        else:
+            self.take(_SIZES.get(node.wire, node.size))

@@ -1,0 +1,1 @@
+"""Avro's schemas and its single-object encoding."""

@@ -1,0 +1,234 @@
+"""Avro schemas, read as leniently as registries do: defaults and the spelling of names go unchecked."""
+
+import json
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kafka2bq.limits import MAX_DECIMAL_PRECISION, MAX_SCHEMA_DEPTH
+
+
+class SchemaError(Exception):
+    """A schema that is not Avro, or that no table can hold."""
+
+
+class Clock(NamedTuple):
+    """What a date or a time counts."""
+
+    column_type: str
+    per_second: int = 0  # a date counts days
+
+
+class Field(NamedTuple):
+    name: str
+    type: "Schema"
+    doc: str | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Schema:
+    """One Avro type. A recursive record refers to its own instance, so schemas compare by identity."""
+
+    kind: str
+    full_name: str = ""  # of a record, enum or fixed
+    doc: str | None = None
+    fields: tuple[Field, ...] = field(default=(), repr=False)
+    branches: tuple["Schema", ...] = ()
+    items: "Schema | None" = None  # of an array; of a map, a record of key and value, as it is on the wire
+    symbols: tuple[str, ...] = ()
+    size: int = 0
+    logical: str | None = None
+    precision: int = 0
+    scale: int = 0
+
+    @property
+    def name(self) -> str:
+        """What a message to the user calls this type."""
+        if self.kind == "union":
+            return f"union of {', '.join(branch.name for branch in self.branches)}"
+        if self.logical == "decimal":
+            return f"decimal({self.precision}, {self.scale})"
+        return self.logical or self.full_name or self.kind
+
+    @property
+    def clock(self) -> Clock | None:
+        return _CLOCKS.get(self.logical or "")
+
+
+_PRIMITIVES = {"null", "boolean", "int", "long", "float", "double", "bytes", "string"}
+
+_CLOCKS = {
+    "date": Clock("DATE"),
+    "time-millis": Clock("TIME", 10**3),
+    "time-micros": Clock("TIME", 10**6),
+    "time-nanos": Clock("TIME", 10**9),
+    "timestamp-millis": Clock("TIMESTAMP", 10**3),
+    "timestamp-micros": Clock("TIMESTAMP", 10**6),
+    "timestamp-nanos": Clock("TIMESTAMP", 10**9),
+    "local-timestamp-millis": Clock("DATETIME", 10**3),
+    "local-timestamp-micros": Clock("DATETIME", 10**6),
+    "local-timestamp-nanos": Clock("DATETIME", 10**9),
+}
+
+_CONNECT_NAMES = {
+    "io.debezium.time.Date": "date",
+    "io.debezium.time.Time": "time-millis",
+    "io.debezium.time.MicroTime": "time-micros",
+    "io.debezium.time.NanoTime": "time-nanos",
+    "io.debezium.time.Timestamp": "local-timestamp-millis",
+    "io.debezium.time.MicroTimestamp": "local-timestamp-micros",
+    "io.debezium.time.NanoTimestamp": "local-timestamp-nanos",
+    "io.debezium.time.ZonedTimestamp": "zoned-timestamp",
+    "org.apache.kafka.connect.data.Decimal": "decimal",
+    "org.apache.kafka.connect.data.Date": "date",
+    "org.apache.kafka.connect.data.Time": "time-millis",
+    "org.apache.kafka.connect.data.Timestamp": "timestamp-millis",
+}
+_CONNECT_PRECISION = 64  # what Connect's Avro converter declares where the source gives none
+
+
+def parse_schema(text: str, references: Sequence[str] = ()) -> Schema:
+    """Parse a schema whose named types may come from `references`, which are in dependency order."""
+    parser = _Parser()
+    for reference in references:
+        parser.document(reference)
+    return parser.document(text)
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self._named: dict[str, Schema] = {}
+        self._record_depths: dict[Schema, int] = {}
+
+    def document(self, text: str) -> Schema:
+        try:
+            schema = self._type(json.loads(text), namespace="")
+            if self._depth(schema) <= MAX_SCHEMA_DEPTH:
+                return schema
+        except ValueError as error:
+            raise SchemaError(f"the schema is not JSON: {error}") from None
+        except RecursionError:
+            pass
+        raise SchemaError(f"the schema is nested more than {MAX_SCHEMA_DEPTH} deep")
+
+    def _type(self, spec: Any, namespace: str) -> Schema:
+        match spec:
+            case str():
+                return Schema(spec) if spec in _PRIMITIVES else self._look_up(spec, namespace)
+            case list():
+                branches = tuple(self._type(branch, namespace) for branch in spec)
+                if any(branch.kind == "union" for branch in branches):
+                    raise SchemaError("a union may not hold another union")
+                return Schema("union", branches=branches)
+            case {"type": "record" | "error", "name": str(), "fields": list(fields)}:
+                return self._fill(self._define("record", spec, namespace), fields)
+            case {"type": "enum", "name": str(), "symbols": list(symbols)} if all(map(_is_text, symbols)):
+                enum = self._define("enum", spec, namespace)
+                enum.symbols = tuple(symbols)
+                return enum
+            case {"type": "fixed", "name": str(), "size": int(size)} if 0 <= size < 2**31:
+                fixed = self._define("fixed", spec, namespace)
+                fixed.size = int(size)
+                return _annotate(fixed, spec)
+            case {"type": "array", "items": items}:
+                return Schema("array", items=self._type(items, namespace))
+            case {"type": "map", "values": values}:
+                entry = Field("key", Schema("string")), Field("value", self._type(values, namespace))
+                return Schema("map", items=Schema("record", fields=entry))
+            case {"type": str(kind)} if kind in _PRIMITIVES:
+                return _annotate(Schema(kind), spec)
+            case {"type": inner} if inner not in ("record", "error", "enum", "fixed", "array", "map"):
+                return self._type(inner, namespace)
+        raise SchemaError(f"this is not a complete Avro type: {json.dumps(spec):.200}")
+
+    def _fill(self, record: Schema, fields: list[Any]) -> Schema:
+        self._record_depths[record] = 0  # where it is met again inside itself
+        record.fields = tuple(self._field(each, record) for each in fields)
+        self._record_depths[record] = self._depth_around(each.type for each in record.fields)
+        return record
+
+    def _depth(self, schema: Schema) -> int:
+        """Through names, a schema can be far deeper than its text."""
+        if schema in self._record_depths:
+            return self._record_depths[schema]
+        if schema.items:
+            return self._depth_around([schema.items])
+        return self._depth_around([*schema.branches, *(each.type for each in schema.fields)])
+
+    def _depth_around(self, inside: Iterable[Schema]) -> int:
+        return max((1 + self._depth(each) for each in inside), default=0)
+
+    def _field(self, spec: Any, record: Schema) -> Field:
+        match spec:
+            case {"name": name, "type": type_} if _is_text(name):
+                return Field(name, self._type(type_, record.full_name.rpartition(".")[0]), _doc(spec))
+        raise SchemaError(f"a field of {record.name} needs a name and a type: {json.dumps(spec):.200}")
+
+    def _define(self, kind: str, spec: dict[str, Any], namespace: str) -> Schema:
+        name = _qualify(spec["name"], spec.get("namespace", namespace))
+        if not _is_text(name):
+            raise SchemaError(f"the name {name!r} is not Unicode text")
+        self._named[name] = Schema(kind, name, _doc(spec))
+        return self._named[name]
+
+    def _look_up(self, name: str, namespace: str) -> Schema:
+        if found := self._named.get(_qualify(name, namespace)) or self._named.get(name):
+            return found
+        raise SchemaError(f"the type {name!r} is not defined, in the schema or in its references")
+
+
+def _annotate(schema: Schema, spec: dict[str, Any]) -> Schema:
+    """Take up the logical type if it is known and well formed. The specification says to ignore others."""
+    logical = str(spec.get("logicalType") or _CONNECT_NAMES.get(str(spec.get("connect.name"))))
+    match logical, schema.kind, schema.size:
+        case "decimal", "bytes" | "fixed", _:
+            precision, scale = _declared_digits(spec)
+            if type(precision) is type(scale) is int and _is_decimal(schema, precision, scale):
+                schema.logical, schema.precision, schema.scale = logical, precision, scale
+        case ("uuid", "string", _) | ("uuid", "fixed", 16) | ("duration", "fixed", 12):
+            schema.logical = logical
+        case ("zoned-timestamp", "string", _) | ("date" | "time-millis", "int", _):
+            schema.logical = logical
+        case _, "long", _ if logical in _CLOCKS.keys() - {"date", "time-millis"}:
+            schema.logical = logical
+    if (
+        spec.get("logicalType") and not schema.logical
+    ):  # A column keeps its type for good, so this is worth a word.
+        logging.getLogger("kafka2bq").warning(
+            "The logical type in %.200s is unknown or badly declared, so it is read as plain %s.",
+            json.dumps(spec),
+            schema.kind,
+        )
+    return schema
+
+
+def _declared_digits(spec: dict[str, Any]) -> tuple[Any, Any]:
+    """A decimal's precision and scale. Connect keeps them as text, among its parameters."""
+    match spec:
+        case {"logicalType": "decimal"}:
+            return spec.get("precision"), spec.get("scale", 0)
+        case {"connect.parameters": {"scale": scale, **others}}:
+            with suppress(ValueError):
+                return int(str(others.get("connect.decimal.precision", _CONNECT_PRECISION))), int(str(scale))
+    return None, None
+
+
+def _is_decimal(schema: Schema, precision: int, scale: int) -> bool:
+    room = (8 * schema.size - 1) * math.log10(2) if schema.kind == "fixed" else math.inf
+    return 0 <= scale <= precision and 1 <= precision <= min(room, MAX_DECIMAL_PRECISION)
+
+
+def _qualify(name: str, namespace: str | None) -> str:
+    return f"{namespace}.{name}" if namespace and "." not in name else name
+
+
+def _doc(spec: dict[str, Any]) -> str | None:
+    return spec["doc"] if _is_text(spec.get("doc")) else None
+
+
+def _is_text(value: object) -> bool:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    return isinstance(value, str) and not any("\ud800" <= character <= "\udfff" for character in value)

@@ -1,0 +1,1 @@
+"""What brokers know of topics: offsets, retention and replicas."""

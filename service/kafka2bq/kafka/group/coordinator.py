@@ -1,0 +1,84 @@
+"""The broker that keeps a group's members and offsets."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from aiokafka.coordinator.protocol import ConsumerProtocol
+from aiokafka.protocol.admin import DescribeGroupsRequest
+from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka.protocol.coordination import FindCoordinatorRequest
+
+from kafka2bq.kafka.cluster import Cluster, by_partition, by_topic
+from kafka2bq.kafka.protocol.errors import check
+from kafka2bq.model import Partition, Position, RecoverableError, TransientError
+
+_GROUP = 0
+
+
+class Member(NamedTuple):
+    name: str  # for people: its client id, the end of its member id, and its host
+    partitions: list[Partition]
+
+
+def assigned(share: bytes) -> list[Partition]:
+    """A member's share is empty until the group has settled."""
+    return (
+        [Partition(*each) for each in ConsumerProtocol.ASSIGNMENT.decode(share).partitions()] if share else []
+    )
+
+
+class Coordinator:
+    """Each method makes one attempt. After any error the coordinator is looked up again."""
+
+    def __init__(self, cluster: Cluster, group_id: str) -> None:
+        self.group_id = group_id
+        self._cluster = cluster
+        self._address: str | None = None
+
+    async def send(self, request: Any, purpose: str, patience: float | None = None) -> Any:
+        address = self._address = self._address or await self._find()
+        try:
+            return await self._cluster.connection(address, purpose).send(request, patience)
+        except TransientError:
+            self._address = None
+            raise
+
+    def check(self, code: int, doing: str) -> None:
+        try:
+            check(code, f"{doing} in group {self.group_id}")
+        except RecoverableError:
+            self._address = None
+            raise
+
+    async def committed(self, partitions: Collection[Partition]) -> dict[Partition, Position]:
+        """Those for which the group has no offset are left out."""
+        if not partitions:
+            return {}
+        asked = by_topic((partition, ()) for partition in sorted(partitions))
+        numbers = [(topic, [number for (number,) in entries]) for topic, entries in asked]
+        answer = await self.send(OffsetFetchRequest(self.group_id, numbers), "offsets")
+        # A coordinator that is moving or loading lists nothing, which must not pass for "no offsets".
+        self.check(answer.error_code, "a read of offsets")
+        positions = {}
+        for partition, (offset, metadata, code) in by_partition(answer.topics).items():
+            self.check(code, f"a read of the offset of {partition}")
+            if offset >= 0:
+                positions[partition] = Position(offset, metadata or "")
+        return positions
+
+    async def members(self) -> list[Member]:
+        answer = await self.send(DescribeGroupsRequest([self.group_id]), "offsets")
+        [(code, _group, _state, kind, _protocol, members, *_)] = answer.groups
+        self.check(code, "a listing of members")
+        return [
+            Member(
+                f"{client_id}-{member_id[-4:]}@{host.lstrip('/')}",
+                assigned(share) if kind == "consumer" else [],
+            )
+            for member_id, client_id, host, _wishes, share in members
+        ]
+
+    async def _find(self) -> str:
+        answer = await self._cluster.ask_any(FindCoordinatorRequest(self.group_id, _GROUP))
+        self.check(answer.error_code, "a search for the coordinator")
+        return f"{answer.host}:{answer.port}"

@@ -1,0 +1,1 @@
+"""Connections to brokers, and the requests and error codes that aiokafka lacks."""

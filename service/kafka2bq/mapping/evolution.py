@@ -1,0 +1,184 @@
+"""The columns that a schema calls for: all of them in a new table, or the missing ones in an old one."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from kafka2bq.formats import Schema, SchemaError
+from kafka2bq.limits import MAX_COLUMNS, MAX_DESCRIPTION_LENGTH, MAX_RECORD_LEVELS, NUMERIC_DIGITS
+from kafka2bq.mapping import shapes
+from kafka2bq.mapping.columns import Column, Layout, quote
+from kafka2bq.mapping.keys import split_key
+
+_SCALARS = {
+    "boolean": "BOOL",
+    "int": "INT64",
+    "long": "INT64",
+    "uint32": "INT64",
+    "float": "FLOAT64",
+    "double": "FLOAT64",
+    "string": "STRING",
+    "enum": "STRING",
+    "uuid": "STRING",
+    "bytes": "BYTES",
+    "fixed": "BYTES",
+    "zoned-timestamp": "TIMESTAMP",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Evolution:
+    columns: tuple[Column, ...]  # the table's whole schema, afterwards
+    added: tuple[str, ...]  # dotted paths
+    relaxed: tuple[str, ...]
+
+    def ddl(self, table_name: str) -> str:
+        """Statements that make the change. DDL cannot reach inside a RECORD, so comments list that part."""
+        alter = f"ALTER TABLE {quote(table_name)}"
+        columns = dict(_paths(self.columns))
+        statements, by_hand = [], []
+        for path in self.added:
+            sql_type = columns[path].sql_type
+            if "." in path:
+                by_hand.append(f"--   add {quote(path)} {sql_type}")
+            else:
+                statements.append(f"{alter} ADD COLUMN IF NOT EXISTS {quote(path)} {sql_type};")
+        for path in self.relaxed:
+            if "." in path:
+                by_hand.append(f"--   make {quote(path)} NULLABLE")
+            else:
+                statements.append(f"{alter} ALTER COLUMN {quote(path)} DROP NOT NULL;")
+        if by_hand:
+            statements.append(
+                f"-- DDL cannot change nested fields. With `bq update`, in {quote(table_name)}:"
+            )
+        return "\n".join(statements + by_hand)
+
+
+def _paths(columns: Sequence[Column], prefix: str = "") -> Iterator[tuple[str, Column]]:
+    for column in columns:
+        yield prefix + column.name, column
+        yield from _paths(column.fields, f"{prefix}{column.name}.")
+
+
+def columns_for(schema: Schema, layout: Layout) -> tuple[Column, ...]:
+    """The columns of a new table."""
+    if columns := evolve((), schema, layout).columns:
+        return columns
+    raise SchemaError(f"{schema.name} has no fields, and a table needs a column")
+
+
+def evolve(table: Sequence[Column], schema: Schema, layout: Layout, *, relax: bool = True) -> Evolution:
+    """Add the columns that `table` lacks, and relax the REQUIRED ones that `schema` may leave null.
+
+    Nothing is dropped or retyped. A column of the wrong type is left for `build_plan` to report.
+    """
+    growth = _Growth(relax)
+    value, key = split_key(schema)
+    extras = [shapes.Part(key.name, key.type)] if key else []
+    if name := layout.metadata_column:
+        extras.append(shapes.Part(name, shapes.metadata_type(shapes.find(table, name))))
+    row = shapes.unwrap(shapes.row_type(value, key, layout))
+    columns = growth.record(row, table, "", (), spare={extra.name.lower() for extra in extras})
+    for extra in extras:
+        columns = growth.extra(extra, columns, within=(Schema("record", schema.name),))
+    return Evolution(columns, tuple(growth.added), tuple(growth.relaxed))
+
+
+class _Growth:
+    """One walk over a schema and a table. `within` holds the types around the current one, row first."""
+
+    def __init__(self, relax: bool) -> None:
+        self.added: list[str] = []
+        self.relaxed: list[str] = []
+        self._relax = relax
+        self._created = 0
+
+    def record(
+        self,
+        schema: Schema,
+        columns: Sequence[Column],
+        prefix: str,
+        within: tuple[Schema, ...],
+        spare: Collection[str] = (),
+    ) -> tuple[Column, ...]:
+        """The fields of a RECORD once they can hold `schema`. The `spare` ones are filled elsewhere."""
+        within += (schema,)
+        pairs = shapes.pair(schema, columns)
+        types = {column.name: part.type for part, column in pairs if column}
+        result = []
+        for column in columns:
+            type_ = types.get(column.name)
+            if type_ is None:
+                may_be_null = column.needs_value and column.name.lower() not in spare
+            else:
+                may_be_null = column.mode == "REQUIRED" and (
+                    shapes.is_nullable(type_) or schema.kind == "union"
+                )
+                column = self.grow(type_, column, prefix, within)
+            if may_be_null and self._relax:
+                self.relaxed.append(prefix + column.name)
+                column = replace(column, mode="NULLABLE")
+            result.append(column)
+        for part, existing in pairs:
+            if existing is None and shapes.choices(part.type):
+                result.append(self.new(part, within))
+                self.added.append(prefix + result[-1].name)
+        return tuple(result)
+
+    def extra(
+        self, part: shapes.Part, columns: tuple[Column, ...], within: tuple[Schema, ...]
+    ) -> tuple[Column, ...]:
+        """The table's columns once they can hold the key or the metadata, whose name is the user's choice."""
+        if existing := shapes.find(columns, part.name):
+            return tuple(self.grow(part.type, c, "", within) if c is existing else c for c in columns)
+        if not shapes.choices(part.type):
+            return columns
+        self.added.append(part.name)
+        return (*columns, replace(self.new(part, within), name=part.name))
+
+    def grow(self, schema: Schema, column: Column, prefix: str, within: tuple[Schema, ...]) -> Column:
+        schema = shapes.unwrap(schema)
+        if (schema.items is not None) != (column.mode == "REPEATED"):
+            return column
+        if schema.items:
+            schema = shapes.unwrap(shapes.element(schema.items, column))
+        if column.type != "RECORD" or not shapes.is_composite(schema):
+            return column
+        return replace(column, fields=self.record(schema, column.fields, f"{prefix}{column.name}.", within))
+
+    def new(self, part: shapes.Part, within: tuple[Schema, ...]) -> Column:
+        self._created += 1
+        if self._created > MAX_COLUMNS:
+            raise SchemaError(
+                f"{within[0].name} needs more than the {MAX_COLUMNS:,} columns that a table may have"
+            )
+        description = part.doc[:MAX_DESCRIPTION_LENGTH] if part.doc else None
+        column = Column(shapes.column_name(part.name), "JSON", description=description)
+        too_deep = len(within) > MAX_RECORD_LEVELS
+
+        schema = shapes.unwrap(part.type)
+        if item := schema.items:
+            if not shapes.choices(item) or (too_deep and (shapes.needs_box(item) or schema.kind == "map")):
+                return column
+            column = replace(column, mode="REPEATED")
+            schema = shapes.boxed(item) if shapes.needs_box(item) else shapes.unwrap(item)
+        if not shapes.is_composite(schema):
+            return replace(column, type=_scalar_type(schema))
+        if too_deep or (schema.full_name and schema in within):
+            return column
+        inside = (*within, schema)
+        fields = tuple(
+            self.new(each, inside) for each, _ in shapes.pair(schema, ()) if shapes.choices(each.type)
+        )
+        return replace(column, type="RECORD", fields=fields) if fields else column
+
+
+def _scalar_type(schema: Schema) -> str:
+    if schema.clock:
+        return schema.clock.column_type
+    if schema.logical == "decimal":
+        for name, room in NUMERIC_DIGITS.items():
+            if schema.precision - schema.scale <= room.whole and schema.scale <= room.fraction:
+                return name
+        return "STRING"
+    return _SCALARS[schema.logical or schema.kind]

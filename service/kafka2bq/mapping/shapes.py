@@ -1,0 +1,167 @@
+"""How the parts of an Avro type line up with the fields of a RECORD. Evolution and planning share this."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from kafka2bq.formats import Schema, SchemaError
+from kafka2bq.formats.avro.schema import Field
+from kafka2bq.limits import MAX_NAME_LENGTH
+from kafka2bq.mapping.columns import Column, Layout
+
+_FORBIDDEN_PREFIXES = (
+    "_TABLE_",
+    "_FILE_",
+    "_PARTITION",
+    "_ROW_TIMESTAMP",
+    "__ROOT__",
+    "_COLIDENTIFIER",
+    "_CHANGE_SEQUENCE_NUMBER",
+    "_CHANGE_TYPE",
+    "_CHANGE_TIMESTAMP",
+)
+
+_DURATION = tuple(Field(name, Schema("uint32")) for name in ("months", "days", "milliseconds"))
+
+_COORDINATES = (
+    Field("topic", Schema("string")),
+    Field("partition", Schema("int")),
+    Field("offset", Schema("long")),
+)
+_TIMESTAMP = Field("timestamp", Schema("long", logical="timestamp-millis"))
+_INSERT_TIME = Field("insertTime", Schema("long", logical="timestamp-micros"))
+
+
+class Part(NamedTuple):
+    """A field of a record, or a branch of a union."""
+
+    name: str
+    type: Schema
+    doc: str | None = None
+    aliases: tuple[str, ...] = ()  # what other tools call its column
+
+    def column_in(self, columns: Mapping[str, Column]) -> Column | None:
+        """The column with the first of its names that is in use, in what `by_name` returns."""
+        names = (self.name, column_name(self.name), *self.aliases)
+        return next(filter(None, (columns.get(name.lower()) for name in names)), None)
+
+
+def column_name(name: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    if not name or name[0].isdigit():
+        name = f"_{name}"
+    if name.upper().startswith(_FORBIDDEN_PREFIXES):
+        name = f"f{name}"
+    return name[:MAX_NAME_LENGTH]
+
+
+def by_name(columns: Sequence[Column]) -> dict[str, Column]:
+    """In lower case, which BigQuery does not tell from upper."""
+    return {column.name.lower(): column for column in columns}
+
+
+def find(columns: Sequence[Column], name: str) -> Column | None:
+    return by_name(columns).get(name.lower())
+
+
+def choices(schema: Schema) -> list[Schema]:
+    """The types that a value may have, other than null."""
+    return [each for each in (schema.branches if schema.kind == "union" else [schema]) if each.kind != "null"]
+
+
+def unwrap(schema: Schema) -> Schema:
+    """See through a union that has one branch besides null."""
+    return only[0] if len(only := choices(schema)) == 1 else schema
+
+
+def is_nullable(schema: Schema) -> bool:
+    return any(each.kind == "null" for each in (schema, *schema.branches))
+
+
+def is_composite(schema: Schema) -> bool:
+    return schema.kind in ("record", "union") or schema.logical == "duration"
+
+
+def parts(schema: Schema) -> list[Part]:
+    """The parts of a composite type in wire order, null ones included."""
+    if schema.kind == "union":
+        uses = Counter(_short_name(branch).lower() for branch in schema.branches)
+        return [_branch(branch, uses[_short_name(branch).lower()] > 1) for branch in schema.branches]
+    fields = _DURATION if schema.logical == "duration" else schema.fields
+    return [Part(field.name, field.type, field.doc or unwrap(field.type).doc) for field in fields]
+
+
+def pair(schema: Schema, columns: Sequence[Column]) -> list[tuple[Part, Column | None]]:
+    """Each part of a composite type, with its column if it has one yet."""
+    named = by_name(columns)
+    pairs = [(part, part.column_in(named) if choices(part.type) else None) for part in parts(schema)]
+    owners: dict[str, Part] = {}
+    for part, column in pairs:
+        name = column.name if column else column_name(part.name)
+        if choices(part.type) and (owner := owners.setdefault(name.lower(), part)) is not part:
+            raise SchemaError(
+                f"{owner.name!r} and {part.name!r} in {schema.name} would share the column {name}"
+            )
+    return pairs
+
+
+def boxed(schema: Schema) -> Schema:
+    """A record of one field, `value`. On the wire it is no different from the value itself."""
+    return Schema("record", fields=(Field("value", schema),))
+
+
+def needs_box(item: Schema) -> bool:
+    """A REPEATED column can hold neither nulls nor other arrays."""
+    return is_nullable(item) or unwrap(item).items is not None
+
+
+def element(item: Schema, column: Column) -> Schema:
+    """An array's item as a REPEATED column holds it: in a box, or bare as other tools lay it out."""
+    if [field.name.lower() for field in column.fields] != ["value"]:
+        return item
+    if not is_composite(unwrap(item)):
+        return boxed(item)
+    # The lone field is either the box or the item's own `value`. What is inside it tells which.
+    [value], own = column.fields, parts(unwrap(item))
+    inner, outer = by_name(value.fields), by_name(column.fields)
+    holds_item = any(part.column_in(inner) for part in own)
+    has_value = any(part.column_in(outer) for part in own)
+    if needs_box(item):
+        return boxed(item) if holds_item or value.type == "JSON" or not has_value else item
+    return boxed(item) if holds_item and not has_value else item
+
+
+def row_type(schema: Schema, key: Field | None, layout: Layout) -> Schema:
+    """The type whose parts are the table's top-level columns."""
+    all_records = choices(schema) and all(each.kind == "record" for each in choices(schema))
+    row = schema if all_records else boxed(schema)
+    for part in parts(unwrap(row)):
+        if column_name(part.name).lower() == (layout.metadata_column or "").lower():
+            raise SchemaError(
+                f"{part.name!r} in {schema.name} would share a column with the Kafka metadata. "
+                "Set bigquery.metadata_column to another name."
+            )
+        if key and column_name(part.name).lower() == key.name.lower():
+            raise SchemaError(
+                f"{part.name!r} in {schema.name} would share a column with the key. "
+                "Set bigquery.key_column to another name."
+            )
+    return row
+
+
+def metadata_type(column: Column | None) -> Schema:
+    """The facts to write about each record. Kafka Connect's RECORD has `insertTime` for a time."""
+    fields = column.fields if column else ()
+    times = [time for time in (_TIMESTAMP, _INSERT_TIME) if find(fields, time.name)] or [_TIMESTAMP]
+    return Schema("record", "the Kafka metadata", fields=(*_COORDINATES, *times))
+
+
+def _short_name(branch: Schema) -> str:
+    return branch.full_name.rpartition(".")[2] or branch.kind
+
+
+def _branch(branch: Schema, ambiguous: bool) -> Part:
+    full_name = column_name(branch.full_name or branch.kind)
+    name = full_name if ambiguous else _short_name(branch)
+    return Part(name, branch, branch.doc, (f"{name}_value", full_name, f"{full_name}_value"))

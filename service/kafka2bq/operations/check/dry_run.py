@@ -1,0 +1,161 @@
+"""The questions for BigQuery and the registry, and a run's own route played against drafts of its tables."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from kafka2bq.bigquery.rest import ApiError, dataset_path
+from kafka2bq.bigquery.table import Draft
+from kafka2bq.formats import Schema, SchemaId, SchemaIds
+from kafka2bq.kafka import Fetcher, OffsetLost, end_offsets, open_fetcher, start_offsets
+from kafka2bq.mapping import evolve, with_key
+from kafka2bq.model import BlockedError, Chunk, InvalidRecord, Partition, TableId
+from kafka2bq.operations.check.findings import Finding, ok, warning
+from kafka2bq.operations.check.patience import reporting, retry_briefly
+from kafka2bq.operations.check.tables import judge_draft, judge_sample
+from kafka2bq.pipeline import Context
+from kafka2bq.pipeline.topic_encoder import TopicEncoder
+from kafka2bq.registry import NoSuchSchema, RegistryClient, SchemaFile, Schemas
+
+_PARTITIONS_SAMPLED = 4
+_OFFSETS_SAMPLED = 250
+_AT_ONCE = 16
+_UNUSED_SCHEMA_ID = 0  # "Not found" proves address and login, and needs access to no subject.
+_ENDPOINT = "bigquery.endpoint"
+
+
+class _ImpatientRegistry:
+    def __init__(self, client: RegistryClient) -> None:
+        self._client = client
+        self._known: dict[SchemaId, Schema] = {}
+
+    async def get(self, schema_id: SchemaId) -> Schema:
+        if schema_id not in self._known:
+            self._known[schema_id] = await retry_briefly(lambda: self._client.fetch(schema_id))
+        return self._known[schema_id]
+
+
+class DryRun:
+    """Each step adds its findings. One that lacks what an earlier step failed to get is left out."""
+
+    def __init__(self, context: Context, findings: list[Finding]) -> None:
+        self._context = context
+        self._config = context.config
+        self._findings = findings
+        self._schemas: Schemas | None = None
+        self._drafts: dict[TableId, Draft] = {}
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def check_registry(self) -> None:
+        if not isinstance(schemas := self._context.schemas, RegistryClient):
+            self._schemas = schemas
+            return
+        with reporting(self._findings, "registry", setting="schema_registry.url"):
+            registry = _ImpatientRegistry(schemas)
+            with suppress(NoSuchSchema):
+                await registry.get(_UNUSED_SCHEMA_ID)
+            self._findings.append(ok("registry", "Answers, and accepts this client."))
+            self._schemas = registry
+
+    async def read_tables(self, topics: Collection[str]) -> None:
+        config = self._config.bigquery
+        datasets: dict[tuple[str, str], list[TableId]] = {}
+        for table in sorted({config.table_for(topic) for topic in topics}):
+            datasets.setdefault((table.project, table.dataset), []).append(table)
+        datasets = datasets or {config.table_for("any")[:2]: []}
+        await asyncio.gather(*(self._read_dataset(*name, tables) for name, tables in datasets.items()))
+
+    async def try_records(self, topics: Mapping[str, list[Partition]]) -> None:
+        async with open_fetcher(self._context.cluster) as fetcher:
+            await asyncio.gather(*(self._try_topic(fetcher, *each) for each in topics.items()))
+
+    async def try_schema(self, topic: str, file: SchemaFile) -> None:
+        if not (table := self._drafts.get(self._config.bigquery.table_for(topic))):
+            return
+        with reporting(self._findings, "schema", table.id):
+            await TopicEncoder(self._config, file, table, None).learn(SchemaIds(None))
+            self._findings.append(
+                ok("schema", f"Has a place for every field of {file.schema.name}.", table.id)
+            )
+            schema = with_key(file.schema, self._config.bigquery)
+            if required := evolve(table.columns, schema, table.layout).relaxed:
+                message = (
+                    f"A record with a null for {', '.join(required)} would be refused. "
+                    "Never send one, or set bigquery.schema_updates: add_and_relax."
+                )
+                self._findings.append(warning("schema", message, table.id))
+
+    def report_tables(self) -> None:
+        for _, table in sorted(self._drafts.items()):
+            self._findings += judge_draft(table, self._config.bigquery)
+
+    async def _read_dataset(self, project: str, dataset: str, tables: list[TableId]) -> None:
+        name = f"{project}.{dataset}"
+        with reporting(self._findings, "bigquery", name, setting=_ENDPOINT):
+            try:
+                await retry_briefly(
+                    lambda: self._context.bigquery.rest.call("GET", dataset_path(project, dataset))
+                )
+            except ApiError as error:
+                fix = "Create the dataset, or check bigquery.project and bigquery.dataset."
+                raise BlockedError("table", f"{error} {fix}") from None
+            self._findings.append(ok("bigquery", "The dataset exists, and this client may see it.", name))
+            await asyncio.gather(*map(self._read_table, tables))
+
+    async def _read_table(self, table_id: TableId) -> None:
+        table = Draft(table_id, self._config.bigquery, self._context.bigquery.rest)
+        async with self._slots:
+            with reporting(self._findings, "table", table_id, setting=_ENDPOINT):
+                await retry_briefly(table.refresh)
+                table.check_usable()
+                self._drafts[table_id] = table
+
+    async def _try_topic(self, fetcher: Fetcher, topic: str, partitions: list[Partition]) -> None:
+        table = self._drafts.get(self._config.bigquery.table_for(topic))
+        if not (table and self._schemas):
+            message = "Not tried, as that needs the table and the schemas. Fix the failures first."
+            self._findings.append(warning("sample", message, topic))
+            return
+        encoder = TopicEncoder(self._config, self._schemas, table, None)
+        async with self._slots:
+            with reporting(self._findings, "sample", topic, setting="kafka.bootstrap_servers"):
+                if self._config.avro.schema_file:  # Its table can be planned without a record.
+                    await encoder.learn(SchemaIds(None))
+                rows, invalid = await _decode(
+                    encoder, await retry_briefly(partial(self._latest, fetcher, partitions))
+                )
+                diverted = encoder.diverted.values()  # These are dead letters by the user's own wish.
+                invalid = [(partition, each) for partition, each in invalid if each.reason not in diverted]
+                self._findings.append(judge_sample(topic, rows, invalid, self._config.dead_letters))
+
+    async def _latest(self, fetcher: Fetcher, partitions: list[Partition]) -> list[Chunk]:
+        starts = await start_offsets(self._context.cluster, partitions)
+        ends = await end_offsets(self._context.cluster, partitions)
+
+        async def read(partition: Partition) -> list[Chunk]:
+            span = range(starts[partition], ends[partition])[-_OFFSETS_SAMPLED:]
+            try:
+                return [chunk async for chunk in fetcher.read(partition, span)]
+            except OffsetLost:  # Retention took them since the look-up.
+                return []
+
+        fullest = sorted(partitions, key=lambda each: starts[each] - ends[each])[:_PARTITIONS_SAMPLED]
+        return [chunk for chunks in await asyncio.gather(*map(read, fullest)) for chunk in chunks]
+
+
+async def _decode(
+    encoder: TopicEncoder, chunks: list[Chunk]
+) -> tuple[int, list[tuple[Partition, InvalidRecord]]]:
+    """The number of rows, and the records that gave none. Raises BlockedError or TransientError."""
+    rows, invalid = 0, []
+    for chunk in chunks:
+        while chunk.first_offset < chunk.next_offset:
+            encoded = encoder.encode(chunk)
+            rows += len(encoded.rows)
+            invalid += [(chunk.partition, invalid_record) for invalid_record in encoded.invalid]
+            if encoded.schema_ids:
+                await encoder.learn(encoded.schema_ids)
+            chunk = replace(chunk, first_offset=encoded.next_offset)
+    return rows, invalid

@@ -1,0 +1,130 @@
+"""The dead letters that still wait for a replay."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from typing import NamedTuple, Self
+
+from kafka2bq.config import Config
+from kafka2bq.dead_letters import DeadLetter
+from kafka2bq.engine import read_records
+from kafka2bq.kafka import Coordinator, Fetcher, OffsetLost, end_offsets, start_offsets
+from kafka2bq.ledger import Ledger
+from kafka2bq.model import ConfigError, Failure, Partition, Position, Record
+from kafka2bq.pipeline import Context, preflight
+from kafka2bq.runtime import retry_forever
+
+
+def replay_group(config: Config) -> str:
+    """Its offsets in the dead-letter topic say how far replays have come."""
+    return f"{config.kafka.group_id}.replay"
+
+
+class Origin(NamedTuple):
+    """Among letters that share these, an offset names one record, even if its topic was once made anew."""
+
+    partition: Partition
+    table: str | None
+    minute: int
+
+    @classmethod
+    def of(cls, letter: DeadLetter) -> Self:
+        return cls.of_record(letter.origin, letter.record, letter.table)
+
+    @classmethod
+    def of_record(cls, partition: Partition, record: Record, table: str | None = None) -> Self:
+        return cls(partition, table, record.timestamp // 60_000)
+
+
+class DeadLetterReader:
+    """The dead-letter topic as it was when this was opened."""
+
+    def __init__(self, context: Context, fetcher: Fetcher, spans: dict[Partition, range]) -> None:
+        self.spans = spans
+        self._config = context.config
+        self._fetcher = fetcher
+
+    @classmethod
+    async def open(cls, context: Context, fetcher: Fetcher) -> Self:
+        if not (topic := context.config.dead_letters.topic):
+            raise ConfigError("dead_letters.topic is not set, so there are no dead letters.")
+        await preflight(context, bigquery=False)
+        partitions = (await retry_forever(lambda: context.cluster.partitions([topic])))[topic]
+        starts = await retry_forever(lambda: start_offsets(context.cluster, partitions))
+        ends = await retry_forever(lambda: end_offsets(context.cluster, partitions))
+        return cls(context, fetcher, {each: range(starts[each], ends[each]) for each in partitions})
+
+    def unread(self, partition: Partition, replayed_to: Position | None) -> range:
+        span = self.spans.get(partition, range(0))
+        return range(max(replayed_to.offset if replayed_to else 0, span.start), span.stop)
+
+    async def waiting(
+        self, partition: Partition, unread: range
+    ) -> AsyncIterator[tuple[list[DeadLetter], int]]:
+        """Runs of letters, each with the offset that follows it. No record comes twice.
+
+        A crash can store a letter twice, and a replay stores it again if it is still bad.
+        The one that counts is the first copy of its latest return.
+        """
+        if not unread:
+            return
+        seen, returned = _Sightings(), _Sightings()
+        async for letters, _ in self._read(partition, self.spans[partition]):
+            for offset, letter in letters:
+                if letter.replays:
+                    returned.add(letter._replace(replays=letter.replays - 1))
+                if offset < unread.start:
+                    seen.add(letter)
+        async for letters, next_offset in self._read(partition, unread):
+            yield (
+                [letter for _, letter in letters if seen.add(letter) and letter not in returned],
+                next_offset,
+            )
+
+    async def _read(
+        self, partition: Partition, span: range
+    ) -> AsyncIterator[tuple[list[tuple[int, DeadLetter]], int]]:
+        try:
+            async for chunk in self._fetcher.read(partition, span):
+                found = ((stored.offset, DeadLetter.from_record(stored)) for stored in read_records(chunk))
+                yield (
+                    [(at, letter) for at, letter in found if letter and self._is_ours(letter)],
+                    chunk.next_offset,
+                )
+        except OffsetLost:
+            raise Failure(f"Retention deleted letters of {partition} as they were read. Run again.") from None
+
+    def _is_ours(self, letter: DeadLetter) -> bool:
+        """Other pipelines may share the topic."""
+        return letter.group == self._config.kafka.group_id
+
+
+async def waiting_letters(context: Context, fetcher: Fetcher) -> AsyncIterator[DeadLetter]:
+    """All that no replay has dealt with yet."""
+    reader = await DeadLetterReader.open(context, fetcher)
+    group = Coordinator(context.cluster, replay_group(context.config))
+    replayed = await retry_forever(lambda: group.committed(reader.spans))
+    # A replay at work may have put letters back before it made that commit.
+    ends = await retry_forever(lambda: end_offsets(context.cluster, reader.spans))
+    reader.spans = {each: range(span.start, ends[each]) for each, span in reader.spans.items()}
+    for partition in reader.spans:
+        unread = reader.unread(partition, replayed.get(partition))
+        async for letters, _ in reader.waiting(partition, unread):
+            for letter in letters:
+                yield letter
+
+
+class _Sightings:
+    """A set of letters that keeps runs of offsets, since a bad deploy leaves millions in a row."""
+
+    def __init__(self) -> None:
+        self._ledgers: dict[tuple[Origin, int], Ledger] = defaultdict(lambda: Ledger(0))
+
+    def __contains__(self, letter: DeadLetter) -> bool:
+        ledger = self._ledgers.get((Origin.of(letter), letter.replays))
+        return bool(ledger and letter.record.offset not in ledger.next_gap(letter.record.offset))
+
+    def add(self, letter: DeadLetter) -> bool:
+        """Whether it is new."""
+        is_new, offset = letter not in self, letter.record.offset
+        self._ledgers[Origin.of(letter), letter.replays].finish(range(offset, offset + 1))
+        return is_new

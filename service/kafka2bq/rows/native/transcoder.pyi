@@ -1,9 +1,0 @@
-from kafka2bq.model import Chunk
-from kafka2bq.rows.engine import Step
-from kafka2bq.rows.framing import Framing, SchemaIds
-from kafka2bq.rows.plan import Plan
-
-class NativeEngine:
-    def __init__(self, framing: Framing, avro_keys: bool) -> None: ...
-    def learn(self, ids: SchemaIds, plan: Plan | None) -> None: ...
-    def run(self, chunk: Chunk, now: int) -> Step: ...

@@ -1,0 +1,18 @@
+import pytest
+
+from kafka2bq.engine import NATIVE_AVAILABLE
+from tests.conftest import skip_or_fail
+from tests.engine.support import Engine
+
+
+@pytest.fixture(scope="session")
+def native():
+    """`Encoder` falls back on fastavro quietly, which would leave that engine compared with itself."""
+    if not NATIVE_AVAILABLE:
+        skip_or_fail("the native engine is not built: install a C compiler and reinstall")
+    return Engine("native")
+
+
+@pytest.fixture(params=["native", "fastavro"])
+def engine(request):
+    return request.getfixturevalue("native") if request.param == "native" else Engine("fastavro")

@@ -1,0 +1,119 @@
+"""Short ways to spell schemas, tables and messages, and to see what an engine makes of them."""
+
+import json
+from dataclasses import dataclass
+
+from kafka2bq.engine import Encoder, pack_records
+from kafka2bq.formats import parse_schema
+from kafka2bq.formats.wire import varint
+from kafka2bq.mapping import Column, Layout, build_plan, columns_for
+from kafka2bq.model import Chunk, Partition, Record
+
+NO_METADATA = Layout(metadata_column=None)
+PARTITION = Partition("orders", 3)
+TIMESTAMP = 1_700_000_000_123
+ZONED = {"type": "string", "connect.name": "io.debezium.time.ZonedTimestamp"}
+
+
+def record(name="Row", /, **fields):
+    return {"type": "record", "name": name, "fields": [{"name": k, "type": v} for k, v in fields.items()]}
+
+
+def array(items):
+    return {"type": "array", "items": items}
+
+
+def map_of(values):
+    return {"type": "map", "values": values}
+
+
+def fixed(size, name="Fixed", **attributes):
+    return {"type": "fixed", "name": name, "size": size, **attributes}
+
+
+def logical(kind, name):
+    return {"type": kind, "logicalType": name}
+
+
+def decimal(precision, scale):
+    return {**logical("bytes", "decimal"), "precision": precision, "scale": scale}
+
+
+def parse(spec):
+    return parse_schema(json.dumps(spec))
+
+
+def counted(data):
+    return varint(len(data)) + data
+
+
+def unscaled(number):
+    return counted(number.to_bytes(number.bit_length() // 8 + 1, signed=True))
+
+
+def items(*encoded):
+    return (varint(len(encoded)) if encoded else b"") + b"".join(encoded) + b"\0"
+
+
+def struct(name, *fields, mode="NULLABLE"):
+    return Column(name, "RECORD", mode, fields)
+
+
+def sql(*columns):
+    return ", ".join(f"{column.name} {column.sql_type}" for column in columns).replace("`", "")
+
+
+def plan_for(spec, table=None, layout=NO_METADATA):
+    schema = parse(spec)
+    return build_plan(schema, table or columns_for(schema, layout), layout)
+
+
+def chunk_of(*messages, partition=PARTITION):
+    """Each message is a whole `Record`, or only its value."""
+    records = [
+        message if isinstance(message, Record) else Record(offset, TIMESTAMP, None, message)
+        for offset, message in enumerate(messages)
+    ]
+    return Chunk(partition, records[0].offset, records[-1].offset + 1, (pack_records(records),))
+
+
+def envelopes(encoded):
+    """The rows as insertAll would parse them, each cut out by its recorded end."""
+    data, ends = encoded.rows.data, encoded.rows.ends
+    pieces = [data[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    assert b"".join(pieces) == data
+    assert all(piece.endswith(b",") for piece in pieces)
+    return [json.loads(piece[:-1], parse_constant=_reject) for piece in pieces]
+
+
+def rows(encoded):
+    return [envelope["json"] for envelope in envelopes(encoded)]
+
+
+def _reject(constant):
+    raise AssertionError(f"a bare {constant} would fail the whole request")
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+
+    def encoder(self, plan):
+        encoder = Encoder(self.name, "bare")
+        encoder.learn(None, plan)
+        return encoder
+
+    def encode(self, spec, *messages, table=None, layout=NO_METADATA):
+        return self.encoder(plan_for(spec, table, layout)).encode(chunk_of(*messages))
+
+    def row(self, spec, message, **options):
+        encoded = self.encode(spec, message, **options)
+        assert encoded.invalid == []
+        [row] = rows(encoded)
+        return row
+
+    def invalid_record(self, spec, message, **options):
+        encoded = self.encode(spec, message, **options)
+        assert encoded.rows.data == b""
+        [invalid_record] = encoded.invalid
+        return invalid_record.reason
