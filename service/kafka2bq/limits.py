@@ -28,7 +28,14 @@ MAX_DECIMAL_BYTES = 512
 # It may hold one for each of its bytes, and this many more.
 SPARE_EMPTY_VALUES = 4096
 
+# Past any of these, a partition blocks. They count bytes after decompression.
+MAX_BATCH_BYTES = 1024 * 1024 * 1024
+MAX_RECORD_BYTES = 64 * 1024 * 1024
+MAX_SNAPPY_BLOCK_BYTES = 128 * 1024 * 1024  # librdkafka makes one block of a batch, and it opens only whole
+
+PIECE_BYTES = 1024 * 1024  # A larger batch is decompressed in pieces.
+
 # One call of `Encoder.encode` returns at any of these, so that the event loop gets its turn.
-STEP_BYTES = 2 * 1024 * 1024
+STEP_BYTES = 2 * 1024 * 1024  # of rows with their records, or of batches that are read
 STEP_INVALID_RECORDS = 128
-SLOW_STEP_BYTES = 48 * 1024  # for what goes through Python: fastavro's rows, and records that are declined
+SLOW_STEP_BYTES = 48 * 1024  # for what goes through Python: fastavro's rows, and invalid records

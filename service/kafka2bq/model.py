@@ -1,9 +1,13 @@
 """The few types that cross the borders between packages."""
 
-from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+ENDLESS = 2**63 - 1  # an offset that no partition reaches
+
+_OBJECT_BYTES = 200  # that Python adds to a record or a chunk
 
 
 class Partition(NamedTuple):
@@ -39,59 +43,51 @@ class Record(NamedTuple):
     value: bytes | None
     headers: tuple[tuple[str, bytes | None], ...] = ()
 
+    @property
+    def nbytes(self) -> int:
+        parts = self.key, self.value, *(part for header in self.headers for part in header)
+        return _OBJECT_BYTES + sum(len(part or b"") for part in parts)
 
-class RecordBatch(NamedTuple):
-    """One producer batch, checked and decompressed, its records still in Kafka's v2 wire format."""
 
-    base_offset: int
-    base_timestamp: int
-    append_time: int | None  # where the broker stamps records, this replaces each one's own time
-    size: int  # in records
-    data: bytes | memoryview
+class OpenBatches(Protocol):
+    """An engine's place in a chunk, so that no batch is decompressed twice."""
 
     @property
-    def produced(self) -> float | None:
-        """In seconds since 1970."""
-        milliseconds = self.base_timestamp if self.append_time is None else self.append_time
-        return milliseconds / 1000 if milliseconds > 0 else None
+    def nbytes(self) -> int:
+        """The memory that it takes besides the chunk's own bytes."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class Chunk:
-    """The records of one partition from `first_offset` up to, not including, `next_offset`.
+    """What one fetch returned for a partition: the offsets from `first_offset` up to `next_offset`.
 
-    Kafka sends whole batches, so `batches` may also hold records on either side of that range, which
+    Kafka sends whole batches, so `data` may also hold records on either side of that range, which
     readers skip. The range may hold no record at all: transaction markers and compaction leave gaps.
     """
 
     partition: Partition
-    first_offset: int
+    first_offset: int  # An engine moves it on as it reads.
     next_offset: int
-    batches: tuple[RecordBatch, ...] = ()
+    data: bytes = b""  # record batches, as the broker keeps them
+    aborted: Sequence[tuple[int, int]] = ()  # the producer id and first offset of each aborted transaction
+    until: int = ENDLESS  # An engine stops at this offset for now.
+    reader: OpenBatches | None = None
 
     @property
     def nbytes(self) -> int:
-        return sum(len(batch.data) for batch in self.batches)
-
-
-@dataclass(frozen=True, slots=True)
-class Rows:
-    """Encoded rows, back to back, framed so that any run of them can go into a request as it is."""
-
-    data: bytes
-    ends: "array[int]"  # row i is data[ends[i - 1]:ends[i]]
-    offsets: "array[int]"  # row i came from this Kafka offset
-
-    def __len__(self) -> int:
-        return len(self.ends)
+        return _OBJECT_BYTES + len(self.data) + (self.reader.nbytes if self.reader else 0)
 
 
 class InvalidRecord(NamedTuple):
     """A record that can never become a row."""
 
-    offset: int
+    record: Record
     stage: str  # "decode" or "write"
     reason: str
+
+    @property
+    def offset(self) -> int:
+        return self.record.offset
 
 
 class State(StrEnum):
@@ -102,7 +98,7 @@ class State(StrEnum):
     BIGQUERY = "bigquery"
     REGISTRY = "registry"
     THROTTLE = "throttle"
-    PERSON = "person"
+    OPERATOR = "person"
 
 
 class Failure(Exception):

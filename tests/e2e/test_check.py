@@ -10,7 +10,7 @@ from kafka2bq.cli.check import line_for
 from kafka2bq.config import BigQueryConfig, DeadLettersConfig
 from kafka2bq.kafka import Replicas
 from kafka2bq.mapping import Column
-from kafka2bq.model import InvalidRecord, Partition
+from kafka2bq.model import InvalidRecord, Partition, Record
 from kafka2bq.operations.check import Checkup, topics
 from kafka2bq.operations.check.findings import failure, warning
 from kafka2bq.operations.check.memory import cgroup_limit, judge_memory
@@ -97,7 +97,7 @@ def test_partitioning_and_clustering_need_fit_columns(settings, faults):
     ("rows", "topic", "level"), [(9, "dlq", "warning"), (8, "dlq", "failure"), (9, None, "failure")]
 )
 def test_a_bad_record_fails_the_check_where_it_could_block(rows, topic, level):
-    refused = [(ORDERS, InvalidRecord(5, "decode", "not Avro"))]
+    refused = [(ORDERS, InvalidRecord(Record(5, 0, None, b""), "decode", "not Avro"))]
     assert judge_sample("orders", rows, refused, DeadLettersConfig(topic=topic)).level == level
 
 

@@ -13,10 +13,11 @@ import psutil
 import pytest
 from tenacity import wait_none
 
-from kafka2bq.bigquery import BigQuery, rest
+from kafka2bq.bigquery import BigQuery, WriteResult, rest
 from kafka2bq.config import Config
+from kafka2bq.engine import Rows
 from kafka2bq.formats import parse_schema
-from kafka2bq.model import BlockedError, Rows, TableId
+from kafka2bq.model import BlockedError, TableId
 from kafka2bq.runtime import Supervisor, retry
 from kafka2bq_loadtest.service import ServiceProcess
 from kafka2bq_loadtest.stack import DATASET
@@ -32,10 +33,10 @@ def schema(**fields):
     return parse_schema(json.dumps(record("Order", **fields)))
 
 
-def rows(*values):
+def rows(table, *values):
     encoded = [json.dumps({"json": value}).encode() + b"," for value in values]
-    ends = array("q", accumulate(map(len, encoded)))
-    return Rows(b"".join(encoded), ends, array("q", range(len(values))))
+    ends, zeros = array("q", accumulate(map(len, encoded))), array("q", [0] * len(values))
+    return Rows(table.schema, b"".join(encoded), ends, array("q", range(len(values))), zeros, b"", zeros)
 
 
 def ids(bigquery):
@@ -54,17 +55,17 @@ async def new_replica(stack):
 
 @pytest.fixture
 async def write(new_replica, monkeypatch):
-    """Writes rows of one column, id, retrying at once, and returns the receipt."""
+    """Writes rows of one column, id, retrying at once, and returns the result."""
     monkeypatch.setattr(retry, "_BACKOFF", wait_none())
     client = new_replica()
     table = client.table(TABLE_ID)
     await table.accommodate(schema(id="long"))
 
     async def write(*numbers):
-        writer = client.writer(table)
         async with Supervisor() as supervisor:
-            supervisor.spawn_daemon(writer.run())
-            return await writer.submit(rows(*({"id": number} for number in numbers))).outcome()
+            return await client.writer(table, supervisor).write(
+                rows(table, *({"id": each} for each in numbers))
+            )
 
     return write
 
@@ -121,7 +122,7 @@ async def test_request_that_never_answers_is_sent_again(write, bigquery, monkeyp
     bigquery.configure(keep="nothing")
     bigquery.inject(Fault("hang", times=1))
 
-    assert (await write(1, 2)).written == 2
+    assert await write(1, 2) == WriteResult()
 
     assert bigquery.stats(TABLE).faults == {"hang": 1}
     assert bigquery.stats(TABLE).rows >= 2

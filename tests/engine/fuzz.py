@@ -17,15 +17,17 @@ from uuid import UUID
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from kafka2bq.engine import pack_records
 from kafka2bq.engine.reference.engine import ReferenceEngine
 from kafka2bq.formats import SchemaIds
 from kafka2bq.formats.avro.schema import Field
 from kafka2bq.formats.framing import KEY_HEADER, VALUE_HEADER, tag
 from kafka2bq.formats.wire import varint
-from kafka2bq.mapping import Column, Layout, Plan, build_plan, columns_for
+from kafka2bq.limits import STEP_BYTES
+from kafka2bq.mapping import Column, Layout, Plan, TableSchema, build_plan, columns_for
 from kafka2bq.mapping.keys import keyed
-from kafka2bq.model import BlockedError, Chunk, Record
+from kafka2bq.model import Chunk, Record
+from tests.engine.batches import batch, packed
+from tests.engine.steps import outcomes
 from tests.engine.strategies import altered_table, messages, schemas
 from tests.engine.support import PARTITION, TIMESTAMP, parse
 from tests.engine.tables import row_class, serialized_rows
@@ -121,29 +123,16 @@ def damaged_record(random, topic, offset):
 
 def damaged_chunk(random, topic):
     size = random.choice([1, 1, 4, 24])
-    batch = pack_records([damaged_record(random, topic, offset) for offset in range(size)])
-    data = mutate(random, batch.data, 0.2)
+    records = [damaged_record(random, topic, offset) for offset in range(size)]
+    data = batch(records, payload=mutate(random, packed(records), 0.2), count=size + (random.random() < 0.02))
     # `bytes` keeps a zero after its end, where AddressSanitizer would not notice a read.
-    exact = memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B") if data else b""
-    return Chunk(PARTITION, 0, size, (batch._replace(data=exact, size=size + (random.random() < 0.02)),))
+    exact = memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B")
+    return Chunk(PARTITION, 0, size, exact)
 
 
 def outcome(engine, chunk):
-    """The rows, declined records, tombstones and unknown schema of a whole chunk, whatever its steps."""
-    rows, invalid, tombstones = b"", [], 0
-    while True:
-        try:
-            step = engine.run(chunk, NOW)
-        except BlockedError:
-            return None
-        rows, invalid, tombstones = (
-            rows + step.rows.data,
-            invalid + step.invalid,
-            tombstones + step.tombstones,
-        )
-        if step.unknown_schema or step.next_offset in (chunk.first_offset, chunk.next_offset):
-            return rows, invalid, tombstones, step.unknown_schema
-        chunk = replace(chunk, first_offset=step.next_offset)
+    [only] = outcomes(lambda chunks: engine.run(chunks, TableSchema(), STEP_BYTES, 0, NOW), [replace(chunk)])
+    return only
 
 
 def fuzz(number, plans, chunks_per_plan, compare_every=1):
@@ -169,12 +158,11 @@ def fuzz(number, plans, chunks_per_plan, compare_every=1):
         for index in range(chunks_per_plan):
             chunk = damaged_chunk(random, topic)
             found = outcome(native, chunk)
-            tally.update(batches=1, records=chunk.next_offset, corrupt_batches=found is None)
-            if found:
-                tally[f"{topic.plan.output}_rows"] += len(topic.parse_rows(found[0]))
-                tally["invalid"] += len(found[1])
+            tally.update(batches=1, records=chunk.next_offset, corrupt_batches=isinstance(found.stop, tuple))
+            tally[f"{topic.plan.output}_rows"] += len(topic.parse_rows(bytes(found.data)))
+            tally["invalid"] += len(found.invalid)
             if index % compare_every == 0:
-                assert found == outcome(reference, chunk), bytes(chunk.batches[0].data)
+                assert found == outcome(reference, chunk), bytes(chunk.data)
                 tally["compared"] += chunk.next_offset
 
     try_topic()

@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from kafka2bq.engine import Encoder, pack_records
-from kafka2bq.formats import parse_schema
+from kafka2bq.engine import Encoder, pack_batch
+from kafka2bq.formats import SchemaIds, parse_schema
 from kafka2bq.formats.wire import varint
 from kafka2bq.mapping import Column, Layout, build_plan, columns_for
 from kafka2bq.model import Chunk, Partition, Record
@@ -74,7 +74,7 @@ def chunk_of(*messages, partition=PARTITION):
         message if isinstance(message, Record) else Record(offset, TIMESTAMP, None, message)
         for offset, message in enumerate(messages)
     ]
-    return Chunk(partition, records[0].offset, records[-1].offset + 1, (pack_records(records),))
+    return Chunk(partition, records[0].offset, records[-1].offset + 1, pack_batch(records))
 
 
 def envelopes(encoded):
@@ -90,6 +90,11 @@ def rows(encoded):
     return [envelope["json"] for envelope in envelopes(encoded)]
 
 
+def unknown_schemas(encoder, chunk):
+    """Those that stop the chunk in its next step."""
+    return encoder.encode([chunk]).stops[chunk]
+
+
 def _reject(constant):
     raise AssertionError(f"a bare {constant} would fail the whole request")
 
@@ -100,20 +105,23 @@ class Engine:
 
     def encoder(self, plan):
         encoder = Encoder(self.name, "bare")
-        encoder.learn(None, plan)
+        encoder.learn(SchemaIds(None), plan)
         return encoder
 
     def encode(self, spec, *messages, table=None, layout=NO_METADATA):
-        return self.encoder(plan_for(spec, table, layout)).encode(chunk_of(*messages))
+        """The first step that gets anywhere. Opening a large batch may take one of its own."""
+        encoder, chunk = self.encoder(plan_for(spec, table, layout)), chunk_of(*messages)
+        encoded = encoder.encode([chunk])
+        return encoded if encoded.runs or encoded.stops else encoder.encode([chunk])
 
     def row(self, spec, message, **options):
         encoded = self.encode(spec, message, **options)
-        assert encoded.invalid == []
+        assert encoded.invalid == {}
         [row] = rows(encoded)
         return row
 
     def invalid_record(self, spec, message, **options):
         encoded = self.encode(spec, message, **options)
         assert encoded.rows.data == b""
-        [invalid_record] = encoded.invalid
+        [invalid_record] = encoded.invalid.values()
         return invalid_record.reason

@@ -52,10 +52,8 @@ def test_value_lands(engine, case):
 
 
 @pytest.mark.parametrize("case", REFUSED.values(), ids=REFUSED)
-def test_record_is_refused(engine, case):
+def test_record_is_invalid(engine, case):
     encoded = engine.encode(schema_of(case), bytes.fromhex(case["hex"]))
 
     assert len(encoded.rows) == 0
-    assert [(invalid_record.offset, invalid_record.stage) for invalid_record in encoded.invalid] == [
-        (0, "decode")
-    ]
+    assert [(each.offset, each.stage) for each in encoded.invalid.values()] == [(0, "decode")]

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from kafka2bq.engine import pack_records, read_records
-from kafka2bq.formats.wire import varint
+from kafka2bq.engine import read_records
 from kafka2bq.mapping import Layout
-from kafka2bq.model import BlockedError, Chunk, Partition, Record
+from kafka2bq.model import Chunk, Partition, Record
+from tests.engine.batches import APPEND_TIME, batch, fetched, numbered
+from tests.engine.steps import outcome
 from tests.engine.support import PARTITION, TIMESTAMP, chunk_of, envelopes, plan_for, record, rows
 
 
@@ -16,14 +17,14 @@ def encoder(engine):
     return engine.encoder(plan_for(record(a="int"), layout=Layout()))
 
 
-def batch_at(*offsets):
-    return pack_records([Record(offset, TIMESTAMP, None, varint(offset)) for offset in offsets])
+def batch_at(*offsets, **options):
+    return batch(numbered(offsets), **options)
 
 
 def test_row_carries_its_coordinates(encoder):
     metadata = {"topic": "orders", "partition": 3, "offset": "42", "timestamp": "2023-11-14T22:13:20.123000Z"}
 
-    encoded = encoder.encode(chunk_of(Record(42, TIMESTAMP, b"key", b"\2")))
+    encoded = encoder.encode([chunk_of(Record(42, TIMESTAMP, b"key", b"\2"))])
 
     assert envelopes(encoded) == [{"insertId": "orders-3-42", "json": {"a": 1, "_kafka": metadata}}]
 
@@ -32,74 +33,69 @@ def test_long_topics_give_distinct_insert_ids_that_fit(encoder):
     last = Record(2**63 - 2, 0, None, b"\2")
     chunks = [chunk_of(last, partition=Partition("t" * 248 + end, 2**31 - 1)) for end in "ab"]
 
-    one, other = (envelopes(encoder.encode(chunk))[0]["insertId"] for chunk in chunks)
+    one, other = (envelopes(encoder.encode([chunk]))[0]["insertId"] for chunk in chunks)
 
     assert one != other
     assert len(one) <= 128
 
 
 def test_only_the_range_is_encoded(encoder):
-    second = batch_at(7, 9, 12)
-    batches = batch_at(3, 4, 5), second._replace(data=memoryview(second.data))
+    chunk = Chunk(PARTITION, 4, 11, batch_at(3, 4, 5) + batch_at(7, 9, 12))
 
-    encoded = encoder.encode(Chunk(PARTITION, 4, 11, batches))
+    encoded = encoder.encode([chunk])
 
     assert [row["a"] for row in rows(encoded)] == list(encoded.rows.offsets) == [4, 5, 7, 9]
-    assert encoded.next_offset == 11
+    assert chunk.first_offset == 11
 
 
 def test_batch_is_read_in_steps_and_again_after_a_rewind(encoder):
-    batch = batch_at(*range(2000))
+    data = batch_at(*range(2000))
 
-    def read_from(offset):
-        while offset < 2000:
-            encoded = encoder.encode(Chunk(PARTITION, offset, 2000, (batch,)))
-            yield from encoded.rows.offsets
-            offset = encoded.next_offset
+    encoder.encode([fetched(data, first_offset=900)])
 
-    encoder.encode(Chunk(PARTITION, 900, 2000, (batch,)))
-
-    assert list(read_from(5)) == list(range(5, 2000))
+    assert outcome(encoder, fetched(data, first_offset=5)).offsets == list(range(5, 2000))
 
 
 def test_empty_chunk_advances(encoder):
-    encoded = encoder.encode(Chunk(PARTITION, 4, 6))
+    found = outcome(encoder, Chunk(PARTITION, 4, 6))
 
-    assert (len(encoded.rows), encoded.next_offset) == (0, 6)
+    assert (found.offsets, found.next_offset) == ([], 6)
 
 
-def test_neighbours_of_bad_records_and_tombstones_land(encoder):
-    encoded = encoder.encode(chunk_of(b"\2", b"\4\0", None, b"", b"\6"))
+def test_neighbours_of_invalid_records_and_tombstones_land(encoder):
+    encoded = encoder.encode([chunk_of(b"\2", b"\4\0", None, b"", b"\6")])
 
     assert [row["a"] for row in rows(encoded)] == [1, 3]
-    assert [invalid_record.offset for invalid_record in encoded.invalid] == [1, 3]
-    assert encoded.tombstones == 1
+    assert [each.offset for each in encoded.invalid.values()] == [1, 3]
+    assert sum(run.tombstones for run in encoded.runs) == 1
 
 
 @pytest.mark.parametrize("timestamp", [-1, 2**62])
 def test_unusable_kafka_time_is_null(encoder, timestamp):
-    [row] = rows(encoder.encode(chunk_of(Record(0, timestamp, None, b"\2"))))
+    [row] = rows(encoder.encode([chunk_of(Record(0, timestamp, None, b"\2"))]))
 
     assert "timestamp" not in row["_kafka"]
 
 
 def test_broker_time_replaces_the_producers(encoder):
-    [row] = rows(encoder.encode(Chunk(PARTITION, 0, 1, (batch_at(0)._replace(append_time=0),))))
+    [row] = rows(encoder.encode([fetched(batch_at(0, attributes=APPEND_TIME, latest_time=0))]))
 
     assert row["_kafka"]["timestamp"] == "1970-01-01T00:00:00.000000Z"
 
 
 def test_time_that_overflows_wraps_as_it_does_in_kafka(encoder):
-    batch = pack_records([Record(0, 0, None, None), Record(1, -(2**63), None, b"\2")])
+    records = [Record(0, 0, None, None), Record(1, -(2**63), None, b"\2")]
 
-    [row] = rows(encoder.encode(Chunk(PARTITION, 0, 2, (batch._replace(base_timestamp=-(2**63)),))))
+    [row] = rows(encoder.encode([fetched(batch(records, base_time=-(2**63)))]))
 
     assert row["_kafka"]["timestamp"] == "1970-01-01T00:00:00.000000Z"
 
 
 def test_corrupt_batch_blocks(encoder):
-    with pytest.raises(BlockedError, match=r"batch at offset 5 of orders\[3\]"):
-        encoder.encode(Chunk(PARTITION, 5, 9, (batch_at(5)._replace(size=2),)))
+    found = outcome(encoder, Chunk(PARTITION, 5, 9, batch_at(5, count=2)))
+
+    assert (found.next_offset, found.stop[0]) == (6, "corrupt_batch")
+    assert "batch at offset 5 of orders[3]" in found.stop[1]
 
 
 def test_records_read_back_whole():

@@ -9,17 +9,18 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kafka2bq.engine import Encoder, pack_records
-from kafka2bq.formats import parse_schema
+from kafka2bq.engine import Encoder
+from kafka2bq.formats import SchemaIds, parse_schema
 from kafka2bq.formats.framing import VALUE_HEADER
 from kafka2bq.formats.wire import varint
 from kafka2bq.limits import FIRST_DAY, LAST_DAY
 from kafka2bq.mapping import Layout, build_plan, columns_for, evolve
-from kafka2bq.model import BlockedError, Chunk, Record
+from kafka2bq.model import Record
 from kafka2bq_loadtest.records import Beacons
+from tests.engine.batches import batch, fetched, packed
+from tests.engine.steps import outcome
 from tests.engine.strategies import altered_table, damaged, messages, schemas
 from tests.engine.support import (
-    PARTITION,
     ZONED,
     Engine,
     chunk_of,
@@ -44,9 +45,8 @@ seeded = settings(
 
 
 def agreed(native, plan, values):
-    chunk = chunk_of(*values)
-    encoded = native.encoder(plan).encode(chunk)
-    assert encoded == Engine("fastavro").encoder(plan).encode(chunk)
+    encoded = native.encoder(plan).encode([chunk_of(*values)])
+    assert encoded == Engine("fastavro").encoder(plan).encode([chunk_of(*values)])
     return encoded
 
 
@@ -56,14 +56,14 @@ def agreed_in_both_outputs(native, schema, table, values):
         agreed(native, build_plan(schema, table, each), values) for each in (LAYOUT, PROTOBUF)
     )
     # In JSON, it is left to BigQuery to refuse such text.
-    if not any("ISO 8601" in invalid_record.reason for invalid_record in as_protobuf.invalid):
+    if not any("ISO 8601" in invalid_record.reason for invalid_record in as_protobuf.invalid.values()):
         assert as_protobuf.invalid == as_json.invalid
         assert stored_from_protobuf(as_protobuf, table) == stored_from_json(as_json, table)
     return as_json
 
 
 def agreed_on_all(native, type_, values):
-    """Returns the rows. It goes in slices, since a step ends after so many refusals."""
+    """Returns the rows. It goes in slices, since a step ends after so many invalid records."""
     schema = parse(record(a=type_))
     table = columns_for(schema, Layout(None))
     plans = [build_plan(schema, table, Layout(None, output)) for output in ("json", "protobuf")]
@@ -96,7 +96,7 @@ def test_on_valid_messages_which_all_land(native, spec, data):
 
     encoded = agreed_in_both_outputs(native, schema, table, values)
 
-    assert encoded.invalid == []
+    assert encoded.invalid == {}
     assert evolve(table, schema, LAYOUT).columns == table
     for row in rows(encoded):
         assert_fits(row, table)
@@ -121,25 +121,20 @@ def test_on_damaged_messages_and_tables_made_by_hand(native, spec, seed, data):
 @given(data=st.data())
 def test_on_damaged_batches(native, data):
     header = (VALUE_HEADER, b"\0\0\0\0\1")
-    batch = pack_records(
-        [
-            Record(10, 5, b"key", b"\0\0\0\0\1\2a", (("trace", None),)),
-            Record(11, 7, None, None),
-            Record(13, 2, None, b"\2b", (header,)),
-            Record(14, 9, None, b"\0\0\0\0\2\2c"),
-        ]
-    )
-    chunk = Chunk(PARTITION, 10, 15, (batch._replace(data=data.draw(damaged(batch.data))),))
+    records = [
+        Record(10, 5, b"key", b"\0\0\0\0\1\2a", (("trace", None),)),
+        Record(11, 7, None, None),
+        Record(13, 2, None, b"\2b", (header,)),
+        Record(14, 9, None, b"\0\0\0\0\2\2c"),
+    ]
+    bad = batch(records, payload=data.draw(damaged(packed(records))))
 
-    def outcome(name):
+    def read_with(name):
         encoder = Encoder(name, "confluent")
-        encoder.learn(1, plan_for(record(a="string"), layout=LAYOUT))
-        try:
-            return encoder.encode(chunk)
-        except BlockedError as blocked:
-            return str(blocked)
+        encoder.learn(SchemaIds(1), plan_for(record(a="string"), layout=LAYOUT))
+        return outcome(encoder, fetched(bad, first_offset=10))
 
-    assert outcome(native.name) == outcome("fastavro")
+    assert read_with(native.name) == read_with("fastavro")
 
 
 def test_on_beacons(native):

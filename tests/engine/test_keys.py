@@ -7,7 +7,7 @@ from kafka2bq.engine import Encoder
 from kafka2bq.formats import SchemaIds
 from kafka2bq.mapping import Column, build_plan, columns_for, evolve, with_key
 from kafka2bq.model import BlockedError, Record
-from tests.engine.support import NO_METADATA, chunk_of, parse, record, rows, sql
+from tests.engine.support import NO_METADATA, chunk_of, parse, record, rows, sql, unknown_schemas
 
 A = Column("a", "INT64")
 VALUE = b"\0\0\0\0\1\2"
@@ -28,8 +28,8 @@ def with_keys(*keys, headers=()):
 
 def encode(engine, key_format, *keys, table=None):
     encoder = Encoder(engine.name, "confluent")
-    encoder.learn(1, plan(keyed(key_format), table))
-    return encoder.encode(with_keys(*keys))
+    encoder.learn(SchemaIds(1), plan(keyed(key_format), table))
+    return encoder.encode([with_keys(*keys)])
 
 
 @pytest.mark.parametrize(("key_format", "sent"), [("text", "é"), ("bytes", "w6k=")])
@@ -40,7 +40,7 @@ def test_null_and_empty_keys_stay_apart(engine, key_format, sent):
 
 
 def test_key_that_is_not_text_names_the_setting(engine):
-    [invalid_record] = encode(engine, "text", b"\xff").invalid
+    [invalid_record] = encode(engine, "text", b"\xff").invalid.values()
 
     assert invalid_record.reason.startswith("in the key, k: the string is not UTF-8")
     assert "set bigquery.key_format to avro or bytes" in invalid_record.reason
@@ -48,7 +48,8 @@ def test_key_that_is_not_text_names_the_setting(engine):
 
 def test_null_key_suits_the_column(engine):
     defaulted = Column("K", "STRING", extra={"defaultValueExpression": "'x'"})
-    [invalid_record] = encode(engine, "text", None, table=[A, Column("k", "STRING", "REQUIRED")]).invalid
+    required = Column("k", "STRING", "REQUIRED")
+    [invalid_record] = encode(engine, "text", None, table=[A, required]).invalid.values()
 
     assert rows(encode(engine, "text", None, table=[A, defaulted])) == [{"a": 1, "K": None}]
     assert "the value is null" in invalid_record.reason
@@ -68,9 +69,9 @@ def test_avro_key_is_asked_for_by_prefix_or_header_and_suits_the_column(engine):
     by_header = with_keys(b"\6", headers=(("__key_schema_id", b"\1" + guid.bytes),))
 
     for chunk, key_id in ((by_prefix, 7), (by_header, guid)):
-        assert encoder.encode(chunk).schema_ids == SchemaIds(1, key_id)
-        encoder.learn(1, plan(keyed("avro", "long"), [A, Column("k", "FLOAT64")]), key_id)
-        assert rows(encoder.encode(chunk)) == [{"a": 1, "k": 3.0}]
+        assert unknown_schemas(encoder, chunk) == [SchemaIds(1, key_id)]
+        encoder.learn(SchemaIds(1, key_id), plan(keyed("avro", "long"), [A, Column("k", "FLOAT64")]))
+        assert rows(encoder.encode([chunk])) == [{"a": 1, "k": 3.0}]
 
 
 @pytest.mark.parametrize(
@@ -79,9 +80,9 @@ def test_avro_key_is_asked_for_by_prefix_or_header_and_suits_the_column(engine):
 )
 def test_key_that_is_not_avro_names_the_setting(engine, key, problem):
     encoder = Encoder(engine.name, "confluent", avro_keys=True)
-    encoder.learn(1, plan(keyed("avro", "long")), 7)
+    encoder.learn(SchemaIds(1, 7), plan(keyed("avro", "long")))
 
-    [invalid_record] = encoder.encode(with_keys(key)).invalid
+    [invalid_record] = encoder.encode([with_keys(key)]).invalid.values()
 
     assert problem in invalid_record.reason
     assert "set bigquery.key_format to text or bytes" in invalid_record.reason

@@ -1,7 +1,6 @@
 """One record, or one schema, can cost only so much."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -95,24 +94,25 @@ def test_decimal_length(engine):
 
 def test_step_ends_at_its_size_and_the_next_takes_the_rest(engine):
     encoder = engine.encoder(plan_for(record(a="string")))
-    step = limits.STEP_BYTES if engine.name == "native" else limits.SLOW_STEP_BYTES
+    # The native engine's step is for rows and their records together.
+    step = limits.STEP_BYTES // 2 if engine.name == "native" else limits.SLOW_STEP_BYTES
     chunk = chunk_of(*[counted(b"x" * (step // 2))] * 3)
 
-    first = encoder.encode(chunk)
-    rest = encoder.encode(replace(chunk, first_offset=first.next_offset))
+    first = encoder.encode([chunk])
+    rest = encoder.encode([chunk])
 
-    assert (list(first.rows.offsets), first.schema_ids) == ([0, 1], None)
-    assert (list(rest.rows.offsets), rest.next_offset) == ([2], 3)
+    assert (list(first.rows.offsets), first.stops) == ([0, 1], {})
+    assert (list(rest.rows.offsets), chunk.first_offset) == ([2], 3)
 
 
-def test_step_ends_after_many_refusals(engine):
+def test_step_ends_after_many_invalid_records(engine):
     encoded = engine.encode(record(a="int"), *[b""] * (limits.STEP_INVALID_RECORDS + 1))
 
-    assert len(encoded.invalid) == encoded.next_offset == limits.STEP_INVALID_RECORDS
+    assert len(encoded.invalid) == encoded.runs[-1].next_offset == limits.STEP_INVALID_RECORDS
 
 
-def test_step_ends_after_a_large_refusal(engine):
-    assert engine.encode(record(a="int"), *[bytes(limits.SLOW_STEP_BYTES)] * 2).next_offset == 1
+def test_step_ends_after_a_large_invalid_record(engine):
+    assert engine.encode(record(a="int"), *[bytes(limits.SLOW_STEP_BYTES)] * 2).runs[-1].next_offset == 1
 
 
 def test_item_count(engine):
@@ -155,7 +155,7 @@ def test_records_that_hold_each_other(engine):
         schema = parse_schema(json.dumps(record(a=f"Child{length - 1}")), ring(length))
         return build_plan(schema, columns_for(schema, NO_METADATA), NO_METADATA)
 
-    assert rows(engine.encoder(plan(40)).encode(chunk_of(b"\0"))) == [{"a": {}}]
+    assert rows(engine.encoder(plan(40)).encode([chunk_of(b"\0")])) == [{"a": {}}]
     with pytest.raises(SchemaError, match="hold each other more than 128 deep"):
         plan(1000)
 
@@ -170,7 +170,7 @@ def test_deepest_schema_works(engine):
     schema = parse_schema(*chained(limits.MAX_SCHEMA_DEPTH // 2))
     plan = build_plan(schema, columns_for(schema, NO_METADATA), NO_METADATA)
 
-    encoded = engine.encoder(plan).encode(chunk_of(b"\2" * (limits.MAX_SCHEMA_DEPTH // 2 + 1)))
+    encoded = engine.encoder(plan).encode([chunk_of(b"\2" * (limits.MAX_SCHEMA_DEPTH // 2 + 1))])
 
     assert encoded.rows.data.count(b":1}") == 1
 

@@ -149,7 +149,7 @@ def test_fields_follow_the_table_and_not_the_schema(engine):
     encoder = engine.encoder(build_plan(schema, table, Layout(output="protobuf")))
 
     for partition in (Partition("one", 1), Partition("two" * 80, 2)):
-        encoded = encoder.encode(chunk_of(Record(7, -1, b"key", b"\2\4"), partition=partition))
+        encoded = encoder.encode([chunk_of(Record(7, -1, b"key", b"\2\4"), partition=partition)])
 
         kafka = {"topic": partition.topic, "partition": partition.number, "offset": 7, "timestamp": None}
         expected = {"_KAFKA": kafka, "span": None, "k": "key", "b": 2, "A": 1}

@@ -2,15 +2,15 @@
 
 import asyncio
 import time
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from confluent_kafka import Producer
 
 from kafka2bq.engine import read_records
-from kafka2bq.kafka import Fetcher
-from kafka2bq.model import Record
-from kafka2bq.runtime import Supervisor
+from kafka2bq.kafka import FetchBuffer, Fetcher
+from kafka2bq.model import ENDLESS, Record
+from kafka2bq.runtime import Account, Budget, Supervisor, now
 from kafka2bq.units import MiB
 
 PATIENCE = 60  # seconds, spent only by a test that fails
@@ -60,27 +60,48 @@ def varied(offsets):
 
 
 @asynccontextmanager
-async def running(cluster, prefetch_bytes=4 * MiB):
-    source = Fetcher(cluster, prefetch_bytes)
+async def running(cluster, limit=4 * MiB):
+    fetcher = Fetcher(cluster, Budget(limit))
     async with asyncio.timeout(PATIENCE), Supervisor() as supervisor:
-        supervisor.spawn_daemon(source.run())
-        yield source
+        supervisor.spawn_daemon(fetcher.run())
+        yield fetcher
 
 
-async def drain(feed, end):
-    records = []
-    while feed.position < end:
-        await feed.ready()
-        chunk = feed.peek(end)
-        records += read_records(chunk)
-        feed.advance(chunk.next_offset)
-    return records
+class Reader:
+    """Takes some partitions' chunks from one buffer, as the pipeline does for a topic."""
+
+    def __init__(self, fetcher, *partitions):
+        self.buffer = FetchBuffer(Account(fetcher.budget), lambda: None)
+        self.positions = {partition: fetcher.add(partition, self.buffer) for partition in partitions}
+        self._fetcher = fetcher
+        for position in self.positions.values():
+            fetcher.seek(position, range(ENDLESS))
+
+    async def ready(self):
+        """The position that has waited longest."""
+        await until(lambda: self.buffer.waiting)
+        return next(iter(self.buffer.waiting.values()))
+
+    async def take(self):
+        """The records of the next chunk."""
+        if not (position := await self.ready()).chunks:
+            raise position.error
+        chunk = position.chunks[0]
+        records, chunk.first_offset = list(read_records(chunk)), chunk.next_offset
+        self.buffer.taken([position], chunk.nbytes, now())
+        self._fetcher.wake()
+        return records
+
+    async def drain(self, count):
+        records = []
+        while len(records) < count:
+            records += await self.take()
+        return records
 
 
 async def read(cluster, partition, span):
-    async with running(cluster) as source:
-        with source.feed(partition, span.start) as feed:
-            return await drain(feed, span.stop)
+    async with running(cluster) as fetcher, aclosing(fetcher.read(partition, span)) as chunks:
+        return [record async for chunk in chunks for record in read_records(chunk)]
 
 
 async def read_with_aiokafka(kafka, partition, span):

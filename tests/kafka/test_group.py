@@ -20,7 +20,7 @@ from tests.kafka.proxy import (
     refuse,
     refuse_partitions,
 )
-from tests.kafka.support import PATIENCE, producer, running, send, until, varied
+from tests.kafka.support import PATIENCE, Reader, producer, running, send, until, varied
 
 LOADING, NOT_AVAILABLE, NOT_COORDINATOR = 14, 15, 16
 
@@ -52,12 +52,12 @@ async def heartbeats(proxy, count):
     await until(lambda: len(proxy.requests[HEARTBEAT]) >= target)
 
 
-async def admit(newcomer, member):
+async def admit(newcomer, group, member):
     """Both memberships of the next generation."""
     joining = asyncio.create_task(newcomer.join())
     async with beating(member):
         await member.revoked.wait()
-    return await member.group.join(), await joining
+    return await group.join(), await joining
 
 
 async def test_join_commit_and_leave(kafka, name, group, member, partition):
@@ -65,7 +65,7 @@ async def test_join_commit_and_leave(kafka, name, group, member, partition):
     assert await group.coordinator.members() == [(f"kafka2bq-{member.member_id[-4:]}@127.0.0.1", [partition])]
     assert await member.committed() == {}
 
-    assert await member.commit({partition: Position(5, "note")}) == {partition}
+    assert await member.commit({partition: Position(5, "note")}) == {}
     assert await member.committed() == {partition: Position(5, "note")}
     await group.leave()
 
@@ -73,18 +73,18 @@ async def test_join_commit_and_leave(kafka, name, group, member, partition):
     assert kafka.members(name) == []
 
 
-async def test_assignment_is_round_robin_across_topics(kafka, name, new_topic, new_group):
+async def test_assignment_is_round_robin_across_topics(kafka, name, new_topic, new_group, group):
     partitions = new_topic(3, suffix="-a") + new_topic(3, suffix="-b")
 
-    members = await admit(new_group(), await new_group().join())
+    members = await admit(new_group(), group, await group.join())
 
     assert sorted(member.partitions for member in members) == [partitions[::2], partitions[1::2]]
     seen_by_others = {each.member_id: each.partitions for each in kafka.members(name)}
     assert seen_by_others == {member.member_id: set(member.partitions) for member in members}
 
 
-async def test_member_beyond_the_partitions_gets_none(new_group, member, partition):
-    members = await admit(new_group(), member)
+async def test_member_beyond_the_partitions_gets_none(new_group, group, member, partition):
+    members = await admit(new_group(), group, member)
 
     assert sorted(each.partitions for each in members) == [[], [partition]]
 
@@ -138,8 +138,8 @@ async def test_error_for_one_offset_is_never_no_offset(proxy, member, partition)
     assert await member.committed() == {partition: Position(5)}
 
 
-async def test_old_generation_commits_nothing(proxy, new_group, member, partition):
-    successor, _ = await admit(new_group(), member)
+async def test_old_generation_commits_nothing(proxy, group, member, partition):
+    successor = await group.join()  # A leader that joins again starts a new generation.
     assert successor.member_id == member.member_id
 
     with pytest.raises(Evicted, match="ILLEGAL_GENERATION"):
@@ -154,7 +154,7 @@ async def test_member_can_commit_while_the_group_waits_for_it(new_group, group, 
     joining = asyncio.create_task(new_group().join())
     async with beating(member):
         await member.revoked.wait()
-        assert await member.commit({partition: Position(5)}) == {partition}
+        assert await member.commit({partition: Position(5)}) == {}
     await group.leave()
 
     assert await (await joining).committed() == {partition: Position(5)}
@@ -189,33 +189,32 @@ async def test_abandoned_commit_ends_the_member_id(kafka, name, proxy, group, me
     assert await successor.committed() == {}
 
 
-async def test_commit_reports_the_partitions_that_were_stored(proxy, new_topic, group):
+async def test_commit_reports_the_partitions_that_were_not_stored(proxy, new_topic, group):
     partitions = new_topic(2)
     member = await group.join()
     proxy.once(COMMIT, refuse_partitions(NOT_COORDINATOR, only=0))
 
-    assert await member.commit(dict.fromkeys(partitions, Position(5))) == {partitions[1]}
+    assert list(await member.commit(dict.fromkeys(partitions, Position(5)))) == [partitions[0]]
     assert len(proxy.requests[COMMIT]) == 1
-    assert await member.commit({partitions[0]: Position(5)}) == {partitions[0]}
+    assert await member.commit({partitions[0]: Position(5)}) == {}
 
 
 async def test_commit_that_never_left_costs_no_membership(proxy, member, partition):
     proxy.once(COMMIT, refuse_partitions(NOT_COORDINATOR))
     proxy.once(FIND_COORDINATOR, hang_up)
 
-    stored = [await member.commit({partition: Position(5)}) for _ in range(3)]
+    not_stored = [list(await member.commit({partition: Position(5)})) for _ in range(3)]
 
-    assert stored == [set(), set(), {partition}]
+    assert not_stored == [[partition], [partition], []]
     assert len(proxy.requests[COMMIT]) == 2
 
 
 async def test_heartbeats_go_on_while_nobody_reads(kafka, proxy, cluster, member, partition):
     send(producer(kafka), partition, varied(range(10)))
 
-    async with beating(member), running(cluster, prefetch_bytes=2) as source:
-        with source.feed(partition, 0) as feed:
-            await feed.ready()
-            await heartbeats(proxy, 10)
+    async with beating(member), running(cluster, limit=2) as fetcher:
+        await Reader(fetcher, partition).ready()
+        await heartbeats(proxy, 10)
 
     assert len(proxy.requests[FETCH]) == 1
     assert not member.revoked.is_set()
@@ -232,7 +231,7 @@ async def test_membership_outlasts_dropped_connections_and_a_moved_coordinator(
         proxy.always(HEARTBEAT, refuse(NOT_COORDINATOR))
         await heartbeats(moved, 2)
 
-        assert await member.commit({partition: Position(5)}) == {partition}
+        assert await member.commit({partition: Position(5)}) == {}
     assert not member.revoked.is_set()
 
 

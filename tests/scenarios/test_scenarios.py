@@ -7,15 +7,15 @@ from kafka2bq_loadtest.scenarios.scripts import chaos
 
 COMMITS_EARLY = """
     from kafka2bq import cli
-    from kafka2bq.ledger import Ledger
+    from kafka2bq.pipeline import PartitionState
 
-    next_gap = Ledger.next_gap
+    take = PartitionState.take
 
-    def take_fetched_for_finished(self, offset):
-        self.finish(range(self.acknowledged, offset))
-        return next_gap(self, offset)
+    def take_encoded_for_finished(self, run, now):
+        self.ledger.finish(run.first_offset, run.next_offset)
+        take(self, run, now)
 
-    Ledger.next_gap = take_fetched_for_finished
+    PartitionState.take = take_encoded_for_finished
     cli.main()
 """
 
@@ -28,9 +28,9 @@ LEAKS_TASKS = """
 
     finish, leaked = Ledger.finish, []
 
-    def finish_and_leak(self, offsets, holes=()):
+    def finish_and_leak(self, *args):
         leaked.append(asyncio.create_task(asyncio.Event().wait()))
-        finish(self, offsets, holes)
+        finish(self, *args)
 
     Ledger.finish = finish_and_leak
     cli.main()

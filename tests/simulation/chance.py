@@ -10,9 +10,15 @@ FAULTY_SECONDS = 5
 
 
 class Fault(Enum):
+    # Of a worker
     CRASH = auto()
     FREEZE = auto()
+    CANCEL = auto()  # its task, between any two callbacks
     RESTART = auto()  # in good order, and so a rebalance
+    REVOKE_SOME = auto()  # of its partitions, while the others go on
+    LOSE_SOME = auto()
+    # Of a request
+    NO_CONNECTION = auto()
     LOST_REQUEST = auto()
     LOST_REPLY = auto()
     LATE_REQUEST = auto()  # applied after its sender gave up
@@ -21,17 +27,58 @@ class Fault(Enum):
     COMMIT_TIMEOUT = auto()
     PASSING_ROW_ERROR = auto()
     SCHEMA_CHANGE = auto()
-    BIGQUERY_DENIED = auto()
+    STREAM_GONE = auto()
+    # Outages, each of one table, topic or partition
+    TABLE_DENIED = auto()
+    TABLE_DOWN = auto()
+    COMMITS_DENIED = auto()
+    FETCHES_DENIED = auto()
+    OFFSET_READS_DENIED = auto()
+    TOPIC_DENIED = auto()  # even its description
+    NO_LEADER = auto()
+    REGISTRY_DOWN = auto()  # for the topic's schemas
     DEAD_LETTERS_DENIED = auto()
-    MODE_SWITCH = auto()
+    # Of a whole schedule
+    LONG_OUTAGE = auto()  # One of the outages lasts until all that it does not touch is done.
+    NO_DEAD_LETTER_TOPIC = auto()  # in the config, for as long
+    RATE_LIMIT = auto()
+    AT_LEAST_ONCE = auto()
+    MODE_SWITCH = auto()  # Each worker has a delivery of its own.
+
+
+# These leave a worker unsure of what is stored, or unable to commit it. At least once, rows may then repeat.
+DISORDERLY = {
+    Fault.CRASH,
+    Fault.FREEZE,
+    Fault.CANCEL,
+    Fault.LOSE_SOME,
+    Fault.NO_CONNECTION,
+    Fault.LOST_REQUEST,
+    Fault.LOST_REPLY,
+    Fault.LATE_REQUEST,
+    Fault.SLOW,
+    Fault.COMMIT_TIMEOUT,
+    Fault.COMMITS_DENIED,
+    Fault.TOPIC_DENIED,
+}
+
+_USUAL_SHARE = 0.35
+_SHARES = {
+    Fault.LONG_OUTAGE: 0.4,
+    Fault.NO_DEAD_LETTER_TOPIC: 0.15,
+    Fault.RATE_LIMIT: 0.15,
+    Fault.AT_LEAST_ONCE: 0.25,
+    Fault.MODE_SWITCH: 0.1,
+}
+_ORDERLY_SHARE = 0.2
 
 
 class Chance(random.Random):
     def __init__(self, seed, loop, faults=None):
-        """A schedule has only some kinds of fault: with all at once, little would get far enough to break."""
         super().__init__(seed)
         self.loop = loop
-        self.faults = faults or [fault for fault in Fault if self.random() < self._share(fault)]
+        self.faults = self._some_faults() if faults is None else faults
+        self.struck = set()
         self._intensity = self.uniform(0.5, 2)
         self._events = []
         self._outside = contextvars.Context()
@@ -40,11 +87,21 @@ class Chance(random.Random):
     def is_calm(self):
         return self.loop.time() >= FAULTY_SECONDS
 
-    def strikes(self, fault, odds):
+    def strikes(self, fault, odds, *subject):
         if fault not in self.faults or self.is_calm or self.random() >= odds * self._intensity:
             return False
-        self.note(fault.name)
+        self.record(fault, *subject)
         return True
+
+    def has(self, fault):
+        """For a fault of the whole schedule."""
+        if fault in self.faults and fault not in self.struck:
+            self.record(fault)
+        return fault in self.faults
+
+    def record(self, fault, *subject):
+        self.struck.add(fault)
+        self.note(fault.name, *subject)
 
     def after(self, seconds, callback, *args):
         """Outside of any process, so that it happens even if the caller freezes."""
@@ -59,20 +116,8 @@ class Chance(random.Random):
             for time, process, words in self._events
         )
 
-    @staticmethod
-    def _share(fault):
-        return 0.15 if fault is Fault.MODE_SWITCH else 0.45  # A switch excuses duplicates, so it is rare.
-
-
-class Outage:
-    """Trouble that lasts until someone mends it."""
-
-    def __init__(self, chance, fault, odds):
-        self._chance, self._fault, self._odds = chance, fault, odds
-        self._mended_at = 0
-
-    def holds(self):
-        now = self._chance.loop.time()
-        if now >= self._mended_at and self._chance.strikes(self._fault, self._odds):
-            self._mended_at = now + self._chance.uniform(0, 1.5)
-        return now < self._mended_at
+    def _some_faults(self):
+        """With all kinds at once, little would get far enough to break."""
+        left_out = DISORDERLY if self.random() < _ORDERLY_SHARE else ()
+        faults = [fault for fault in Fault if self.random() < _SHARES.get(fault, _USUAL_SHARE)]
+        return [fault for fault in faults if fault not in left_out]

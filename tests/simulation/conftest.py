@@ -1,8 +1,9 @@
 import pytest
 
-from tests.simulation import seams
+from tests.simulation.seams import simulated_surroundings
 
 
 @pytest.fixture(autouse=True)
-def _simulated_surroundings(monkeypatch):
-    seams.install(monkeypatch)
+def _simulated_surroundings():
+    with simulated_surroundings():
+        yield

@@ -7,11 +7,14 @@ from types import SimpleNamespace as Answer
 from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 
+from kafka2bq.kafka.cluster import by_partition, by_topic
 from kafka2bq.kafka.protocol.errors import Code
+from kafka2bq.model import Partition
 from tests.simulation.chance import Fault
 
 SESSION_SECONDS = 3
 _NO_GENERATION = -1
+_NO_OFFSET = -1, ""
 
 
 class State(Enum):
@@ -21,9 +24,10 @@ class State(Enum):
 
 
 class GroupCoordinator:
-    def __init__(self, chance, on_commit):
-        self.offsets = {}  # by partition number: (offset, metadata)
+    def __init__(self, chance, outages, on_commit):
+        self.offsets = {}  # by partition: (offset, metadata)
         self._chance = chance
+        self._outages = outages
         self._on_commit = on_commit
         self._state = State.STABLE
         self._generation = 0
@@ -54,27 +58,37 @@ class GroupCoordinator:
 
     def _commit(self, member, generation, topics):
         # Kafka takes a commit without a generation only while the group is empty. Assume the worst.
-        invalid_record = 0 if generation == _NO_GENERATION else self._fence(member, generation)
-        if not invalid_record and self._state is State.SYNCING:
-            invalid_record = Code.REBALANCE_IN_PROGRESS
-        [(topic, entries)] = topics
-        codes = [(number, invalid_record or self._store(number, *position)) for number, *position in entries]
-        self._chance.note("commit by", member, "in generation", generation, entries, "->", codes)
-        return Answer(topics=[(topic, codes)])
+        error = 0 if generation == _NO_GENERATION else self._fence(member, generation)
+        if not error and self._state is State.SYNCING:
+            error = Code.REBALANCE_IN_PROGRESS
+        entries = []
+        for partition, position in by_partition(topics).items():
+            code = error or self._denial(Fault.COMMITS_DENIED, partition) or self._store(partition, *position)
+            self._chance.note("commit by", member, "in", generation, "of", partition, *position, "->", code)
+            entries.append((partition, (code,)))
+        return Answer(topics=by_topic(entries))
 
-    def _store(self, number, offset, metadata):
-        if self._chance.strikes(Fault.PARTIAL_COMMIT, 0.25):
+    def _store(self, partition, offset, metadata):
+        if self._chance.strikes(Fault.PARTIAL_COMMIT, 0.2):
             return Code.UNKNOWN_TOPIC_OR_PARTITION
-        code = Code.REQUEST_TIMED_OUT if self._chance.strikes(Fault.COMMIT_TIMEOUT, 0.08) else 0
+        code = Code.REQUEST_TIMED_OUT if self._chance.strikes(Fault.COMMIT_TIMEOUT, 0.05) else 0
         if not code or self._chance.random() < 0.5:
-            self.offsets[number] = offset, metadata
-            self._on_commit(number, offset)
+            self.offsets[partition] = offset, metadata
+            self._on_commit(partition, offset)
         return code
 
     def _fetch(self, topics):
-        [(topic, numbers)] = topics
-        entries = [(number, *self.offsets.get(number, (-1, "")), 0) for number in numbers]
-        return Answer(error_code=0, topics=[(topic, entries)])
+        entries = []
+        for partition in (Partition(topic, number) for topic, numbers in topics for number in numbers):
+            code = self._denial(Fault.OFFSET_READS_DENIED, partition)
+            position = _NO_OFFSET if code else self.offsets.get(partition, _NO_OFFSET)
+            entries.append((partition, (*position, code)))
+        return Answer(error_code=0, topics=by_topic(entries))
+
+    def _denial(self, fault, partition):
+        holds, topic = self._outages.holds, partition.topic
+        is_denied = holds(fault, topic, 0.05) or holds(Fault.TOPIC_DENIED, topic, 0)
+        return Code.TOPIC_AUTHORIZATION_FAILED if is_denied else 0
 
     def _heartbeat(self, member, generation):
         rebalancing = Code.REBALANCE_IN_PROGRESS if self._state is State.JOINING else 0

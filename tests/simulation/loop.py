@@ -9,21 +9,12 @@ from itertools import count
 PROCESS = contextvars.ContextVar("process", default=None)
 
 
-class _Task(asyncio.Task):
-    """Sets of tasks would otherwise be ordered by address, which differs from run to run."""
-
-    def __init__(self, job, loop, **options):
-        self._number = next(loop.numbers)
-        super().__init__(job, loop=loop, **options)
-
-    def __hash__(self):
-        return self._number
-
-
 class VirtualLoop(asyncio.AbstractEventLoop):
+    """A process hears of each of its tasks through `spawned`, and of each callback through `stepped`."""
+
     def __init__(self):
-        self.numbers = count()
         self.errors = []
+        self._numbers = count()
         self._now = 0.0
         self._ready = deque()
         self._timers = []
@@ -47,10 +38,12 @@ class VirtualLoop(asyncio.AbstractEventLoop):
                     self._now, _, handle = heappop(self._timers)
                 if handle._cancelled:
                     continue
-                if frozen and (held := frozen.get(handle._context.get(PROCESS))) is not None:
-                    held.append(handle)
-                else:
-                    handle._run()
+                if (process := handle._context.get(PROCESS)) in frozen:
+                    frozen[process].append(handle)
+                    continue
+                handle._run()
+                if process:
+                    process.stepped()
             return task.result()
         finally:
             asyncio._set_running_loop(None)
@@ -64,7 +57,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
 
     def call_at(self, when, callback, *args, context=None):
         handle = asyncio.Handle(callback, args, self, context)
-        heappush(self._timers, (max(when, self._now), next(self.numbers), handle))
+        heappush(self._timers, (max(when, self._now), next(self._numbers), handle))
         return handle
 
     def call_later(self, delay, callback, *args, context=None):
@@ -75,7 +68,10 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         return asyncio.Future(loop=self)
 
     def create_task(self, job, **options):
-        return _Task(job, self, **options)
+        task = asyncio.Task(job, loop=self, **options)
+        if process := PROCESS.get():
+            process.spawned(task)
+        return task
 
     def get_debug(self):
         return False

@@ -13,7 +13,7 @@ class Network:
         self._chance = chance
 
     async def call(self, serve, *args, silence, risk=1):
-        """What `serve` returns, now or through a future. Raises `silence` if no reply comes.
+        """What `serve` returns, now or through a future. An error is raised, as is `silence` for no reply.
 
         `risk` scales the odds of every fault, so that routine requests do not use up a short schedule.
         """
@@ -32,6 +32,8 @@ class Network:
             chance.after(self._latency(risk), self._arrive, serve, args, reply, risk)
         answer = await reply
         await self._step(risk)
+        if isinstance(answer, Exception):
+            raise answer
         return answer
 
     async def _step(self, risk):

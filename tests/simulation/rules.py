@@ -1,141 +1,91 @@
-"""Each rule of the protocol, a way to take it out of the real code, and the harm that must follow.
+"""Each rule of the service, the subclass that takes it out, and the harm that must follow."""
 
-Two rules are there for progress, and their harm is a stall. Without any other, rows repeat or are lost.
-"""
-
-import asyncio
-import inspect
-import textwrap
-from collections import defaultdict
-from collections.abc import Callable
-from types import SimpleNamespace
 from typing import NamedTuple
 
-from kafka2bq.bigquery.storage import BufferedStream, flush
-from kafka2bq.kafka import Group, Membership
-from kafka2bq.pipeline.committer import Committer, _Account
-from kafka2bq.pipeline.lane import Lane
+from tests.simulation import removals
 from tests.simulation.chance import Fault
-from tests.simulation.world import Symptom
+from tests.simulation.symptoms import Symptom
 
 
 class Rule(NamedTuple):
-    remove: Callable
+    removal: type
     harm: Symptom
     faults: list  # that bring the harm out soonest
 
 
-def edit(function, old, new):
-    """Swaps the function's code, so the edit holds under whatever name it was imported."""
-
-    def apply(monkeypatch):
-        source = inspect.getsource(function)
-        assert source.count(old) == 1, f"{function.__qualname__} has changed, and {old!r} is not in it once"
-        edited = {}
-        exec(textwrap.dedent(source.replace(old, new)), function.__globals__, edited)
-        monkeypatch.setattr(function, "__code__", edited[function.__name__].__code__)
-
-    return apply
-
-
-def share_streams(monkeypatch):
-    """A worker's partitions take turns to append to one stream."""
-    send = BufferedStream.send
-    by_worker = defaultdict(lambda: SimpleNamespace(turn=asyncio.Lock(), place=(None, 0, None)))
-
-    async def send_in_turn(self, batch):
-        shared = by_worker[self._api]
-        async with shared.turn:
-            self.close()
-            self._stream, self._end, self._unanswered = shared.place
-            try:
-                return await send(self, batch)
-            finally:
-                shared.place = self._stream, self._end, self._unanswered
-
-    monkeypatch.setattr(BufferedStream, "send", send_in_turn)
-
-
 RULES = {
     "a commit is fenced by its generation": Rule(
-        edit(Membership.commit, "self.generation, self.member_id", '-1, ""'),
-        Symptom.DUPLICATE,
-        [Fault.FREEZE, Fault.LATE_REQUEST],
+        removals.CommitsUnfenced, Symptom.DUPLICATE, [Fault.FREEZE, Fault.LATE_REQUEST]
     ),
-    "a commit is sent once": Rule(
-        # It then passes for a commit that never left, which the committer tries again.
-        edit(Membership.commit, "except Unanswered as", "except () as"),
-        Symptom.DUPLICATE,
-        [Fault.LATE_REQUEST],
-    ),
+    "a commit is sent once": Rule(removals.CommitsAgain, Symptom.DUPLICATE, [Fault.LATE_REQUEST]),
     "an unanswered commit costs the member id": Rule(
-        edit(Group.join, "self._last.has_unanswered_commit", "False"),
-        Symptom.DUPLICATE,
-        [Fault.LATE_REQUEST],
+        removals.KeepsItsMemberId, Symptom.DUPLICATE, [Fault.LATE_REQUEST]
     ),
     "no fetch before the intent is recovered": Rule(
-        edit(Lane._read, "Ledger(await self.recovery())", "self.ledger"),
-        Symptom.DUPLICATE,
-        [Fault.CRASH],
+        removals.FetchesBeforeRecovery, Symptom.DUPLICATE, [Fault.COMMIT_TIMEOUT, Fault.LOSE_SOME]
     ),
     "no commit before the intent is recovered": Rule(
-        edit(_Account.next_step, " or self.lane.recovery", ""),
+        removals.CommitsBeforeRecovery,
         Symptom.DUPLICATE,
-        [Fault.COMMIT_TIMEOUT, Fault.BIGQUERY_DENIED, Fault.SLOW, Fault.LOST_REPLY],
+        [Fault.COMMIT_TIMEOUT, Fault.TABLE_DENIED, Fault.LOSE_SOME, Fault.LOST_REPLY],
     ),
     "each partition has its own stream": Rule(
-        share_streams, Symptom.DUPLICATE, [Fault.PARTIAL_COMMIT, Fault.CRASH]
+        removals.SharesItsStream, Symptom.DUPLICATE, [Fault.PARTIAL_COMMIT, Fault.LOSE_SOME]
     ),
-    "appends name their offset": Rule(
-        edit(BufferedStream.send, "append(batch, self._end)", "append(batch)"),
-        Symptom.DUPLICATE,
-        [Fault.LOST_REPLY],
-    ),
+    "appends name their offset": Rule(removals.AppendsAtNoOffset, Symptom.DUPLICATE, [Fault.LOST_REPLY]),
     "an intent waits for its dead letters": Rule(
-        edit(
-            Lane._settle,
-            "await self._invalid_records.dead_letter(",
-            "self.ledger.finish(range(chunk.first_offset, chunk.next_offset), holes=unfinished); "
-            "await self._invalid_records.dead_letter(",
-        ),
-        Symptom.LOSS,
-        [Fault.DEAD_LETTERS_DENIED, Fault.CRASH],
+        removals.FinishesBeforeDeadLetters, Symptom.LOSS, [Fault.DEAD_LETTERS_DENIED, Fault.CRASH]
     ),
     "only a stored intent is flushed": Rule(
-        edit(Committer._commit, "return stored", "return set(positions)"),
-        Symptom.DUPLICATE,
-        [Fault.PARTIAL_COMMIT, Fault.CRASH],
+        removals.TakesEachCommitAsStored, Symptom.DUPLICATE, [Fault.PARTIAL_COMMIT, Fault.LOSE_SOME]
     ),
     "a flush that was done already is a success": Rule(
-        edit(flush, "status.code == Code.ALREADY_EXISTS", "False"), Symptom.STALL, [Fault.LOST_REPLY]
+        removals.FailsARepeatedFlush, Symptom.STALL, [Fault.LOST_REPLY]
     ),
     "the offset advances only after the flush": Rule(
-        edit(
-            Committer._flush,
-            "assert unflushed",
-            "unflushed.flushed(intent); account.visible, account.is_flushing = intent.next_offset, False",
-        ),
-        Symptom.LOSS,
-        [Fault.BIGQUERY_DENIED, Fault.COMMIT_TIMEOUT, Fault.RESTART],
+        removals.AdvancesBeforeTheFlush, Symptom.LOSS, [Fault.TABLE_DOWN, Fault.LOSE_SOME, Fault.RESTART]
     ),
-    "streams are never finalized": Rule(
-        edit(
-            Committer._recover,
-            "intent = read_intent(found.metadata)",
-            "intent = read_intent(found.metadata); "
-            'await self._context.bigquery._write_api.call("finalize", intent.stream)',
-        ),
-        Symptom.STALL,
-        [Fault.CRASH],
-    ),
+    "streams are never finalized": Rule(removals.FinalizesAFormerOwnersStream, Symptom.STALL, [Fault.CRASH]),
     "an unanswered append binds its offset": Rule(
-        edit(BufferedStream._can_take, "is_free and ", ""),
-        Symptom.LOSS,
-        [Fault.LOST_REPLY, Fault.PASSING_ROW_ERROR],
+        removals.ReusesAnUnansweredOffset, Symptom.LOSS, [Fault.LOST_REPLY, Fault.PASSING_ROW_ERROR]
     ),
     "discarded rows spoil a stream": Rule(
-        edit(BufferedStream._can_take, " and self._stream != self._unflushed.spoiled", ""),
-        Symptom.DUPLICATE,
-        [Fault.DEAD_LETTERS_DENIED],
+        removals.AppendsAfterDiscardedRows, Symptom.DUPLICATE, [Fault.DEAD_LETTERS_DENIED]
+    ),
+    "a commit stops at the first unfinished offset": Rule(
+        removals.CommitsPastGaps, Symptom.EARLY_COMMIT, [Fault.AT_LEAST_ONCE, Fault.SLOW]
+    ),
+    "finished ranges are committed, so that a restart while blocked repeats no row": Rule(
+        removals.CommitsNoFinishedRanges, Symptom.DUPLICATE, [Fault.AT_LEAST_ONCE, Fault.NO_DEAD_LETTER_TOPIC]
+    ),
+    "chunks that are dropped give their room back": Rule(
+        removals.KeepsTheRoomOfDroppedChunks, Symptom.LEAK, [Fault.LOSE_SOME]
+    ),
+    "rows that are abandoned give their room back": Rule(
+        removals.KeepsAbandonedRows, Symptom.LEAK, [Fault.CANCEL]
+    ),
+    "a fetch asks for no more than its room": Rule(removals.AsksForMoreThanItsRoom, Symptom.OVERDRAFT, []),
+    "a step ends when its room is used": Rule(removals.EncodesPastItsRoom, Symptom.OVERDRAFT, []),
+    "a run is pending until it settles": Rule(removals.CountsNoRuns, Symptom.MISCOUNT, []),
+    "chunks that cannot be encoded are dropped": Rule(
+        removals.KeepsStaleChunks, Symptom.STARVATION, [Fault.LONG_OUTAGE, Fault.TABLE_DOWN]
+    ),
+    "a table leaves room for the others": Rule(
+        removals.TakesAllTheRoom, Symptom.STARVATION, [Fault.LONG_OUTAGE, Fault.TABLE_DOWN]
+    ),
+    "an offset that cannot be read holds up only its partition": Rule(
+        removals.ReadsAllOffsetsOrNone, Symptom.STARVATION, [Fault.LONG_OUTAGE, Fault.OFFSET_READS_DENIED]
+    ),
+    "a stalled writer's rows are read again": Rule(
+        removals.DropsItsQueueWhenStalled, Symptom.LOSS, [Fault.LONG_OUTAGE, Fault.TABLE_DOWN]
+    ),
+    "an absent registry makes no dead letter": Rule(
+        removals.BlamesRecordsForTheRegistry, Symptom.WRONG_DEAD_LETTER, [Fault.REGISTRY_DOWN]
+    ),
+    "no task outlives the service": Rule(
+        removals.LeavesItsDeadLettersRunning, Symptom.LINGERING, [Fault.CANCEL, Fault.SLOW]
+    ),
+    "a partition that is lost is read no more": Rule(
+        removals.KeepsReadingALostPartition, Symptom.EXCEPTION, [Fault.LOSE_SOME]
     ),
 }

@@ -1,261 +1,166 @@
-"""Where the real code ends: thin stand-ins for its I/O, which talk to the models."""
+"""Where the real code ends: subclasses whose I/O goes to the models."""
 
 import asyncio
 import sys
-import time
-from array import array
-from bisect import bisect_right
-from contextlib import nullcontext
-from types import SimpleNamespace
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
 
+import structlog
+from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.commit import OffsetCommitRequest
+from aiokafka.protocol.produce import ProduceRequest
 
-from kafka2bq.bigquery import BigQuery, StaleRows
-from kafka2bq.bigquery.storage.api import table_name
-from kafka2bq.bigquery.storage.status import Status
-from kafka2bq.bigquery.writer import BatchWriter
-from kafka2bq.engine import Encoded
-from kafka2bq.kafka.protocol.connection import Unanswered
-from kafka2bq.model import (
-    BlockedError,
-    Chunk,
-    InvalidRecord,
-    Partition,
-    Position,
-    Record,
-    Rows,
-    TableId,
-    TransientError,
-)
-from kafka2bq.pipeline.service import Service
-from kafka2bq.runtime import Budget, RateLimiter, retry_forever
-from kafka2bq.telemetry import Tally, log
+from kafka2bq.bigquery import BigQuery
+from kafka2bq.bigquery.rest import Rest
+from kafka2bq.bigquery.storage.api import WriteApi, table_name
+from kafka2bq.bigquery.storage.status import Code, Status
+from kafka2bq.kafka import Cluster
+from kafka2bq.kafka.protocol.dialer import Dialer, Session
+from kafka2bq.model import BlockedError, TransientError
+from kafka2bq.pipeline.context import Context
+from kafka2bq.pipeline.monitor import Monitor
+from kafka2bq.registry import RegistryClient
 from tests.simulation.chance import Fault
 from tests.simulation.loop import PROCESS
-from tests.simulation.topic import PARTITIONS, Kind
+from tests.simulation.topics import coordinates_in
 
-_ROUTINE_RISK = 0.15
-
-
-def install(monkeypatch):
-    """Leave the service no clock, randomness or I/O but the simulation's."""
-    clock = SimpleNamespace(monotonic=_now, time=_now)
-    trace = SimpleNamespace(info=_note, warning=_note, error=_note, log=lambda *_, **__: None)
-    for name, module in list(sys.modules.items()):
-        if name.startswith("kafka2bq."):
-            for attribute, real, stand_in in (("time", time, clock), ("log", log, trace)):
-                if vars(module).get(attribute) is real:
-                    monkeypatch.setattr(module, attribute, stand_in)
-    for target, stand_in in {
-        "tenacity.wait.random": SimpleNamespace(uniform=lambda *ends: _world().chance.uniform(*ends)),
-        "kafka2bq.telemetry.logs._last_reported": {},
-        "kafka2bq.pipeline.pipeline.Fetcher": Fetcher,
-        "kafka2bq.pipeline.invalid_records.read_records": _read_records,
-        "kafka2bq.bigquery.storage.buffered.Connection": Connection,
-        "kafka2bq.bigquery.storage.default_stream.Connection": Connection,
-        "kafka2bq.bigquery.client.BatchWriter": OrderlyWriter,
-    }.items():
-        monkeypatch.setattr(target, stand_in)
-    # Python salts the hash of a string, which would order sets of partitions differently in each run.
-    monkeypatch.setattr(Partition, "__hash__", lambda partition: partition.number)
+_ROUTINE_RISK = 0.08
 
 
-class SimulatedService(Service):
-    def __init__(self, config, stop):
-        route = TopicEncoder()
-        context = SimpleNamespace(
-            config=config,
-            cluster=Cluster(config),
-            bigquery=SimulatedBigQuery(config, route.table),
-            dead_letters=DeadLetterTopic(),
-            tally=Tally(),
-            rate_limiter=RateLimiter(None),
-            encoder=lambda *_: route,
-        )
-        super().__init__(context, stop)
-        self._monitor = SimpleNamespace(run=_for_ever, follow=lambda _: _for_ever())
-
-    async def _prepare(self, catch_up):
-        return FromEarliest()
+@contextmanager
+def substituted(*subclasses):
+    """Wherever the service or this module would use a class, it uses the subclass."""
+    modules = [each for name, each in sys.modules.items() if name.startswith(("kafka2bq.", __name__))]
+    with ExitStack() as patches:
+        for subclass in subclasses:
+            base = subclass.__base__
+            for module in [each for each in modules if vars(each).get(base.__name__) is base]:
+                patches.enter_context(patch.object(module, base.__name__, subclass))
+        yield
 
 
-class FromEarliest:
-    async def positions(self, partitions, committed):
-        return {partition: committed.get(partition, Position(0)) for partition in partitions}
+@contextmanager
+def simulated_surroundings():
+    """The log goes to the trace, and nothing reads the machine's clocks to fill gauges."""
+    logging = structlog.get_config() if structlog.is_configured() else None
+    structlog.configure(processors=[_trace], wrapper_class=structlog.make_filtering_bound_logger(0))
+    try:
+        with substituted(IdleMonitor):
+            yield
+    finally:
+        structlog.configure(**logging) if logging else structlog.reset_defaults()
 
 
-class Cluster:
-    """And its link to the coordinator."""
-
-    def __init__(self, config):
-        self.properties = config.kafka.properties
-
-    async def partitions(self, topics):
-        return {topic: [Partition(topic, number) for number in range(PARTITIONS)] for topic in topics}
-
-    async def ask_any(self, _request):
-        return SimpleNamespace(error_code=0, host="coordinator", port=0)
-
-    def connection(self, _address, _purpose):
-        return self
-
-    async def send(self, request, _patience):
-        risk = 1 if isinstance(request, OffsetCommitRequest) else _ROUTINE_RISK
-        silence = Unanswered("kafka_unreachable", "No answer.")
-        return await _world().network.call(_world().coordinator.serve, request, silence=silence, risk=risk)
-
-
-class Fetcher:
-    def __init__(self, _cluster, prefetch_bytes):
-        self.budget = Budget(prefetch_bytes)
-
-    def feed(self, partition, position):
-        return nullcontext(FetchPosition(partition, position))
-
+class IdleMonitor(Monitor):
     async def run(self):
-        await _for_ever()
+        await asyncio.Event().wait()
 
 
-class FetchPosition:
-    """Cuts its chunks anywhere, so that records which are read again fall into other batches."""
+class SimulatedContext(Context):
+    def __init__(self, config, on_pipeline):
+        super().__init__(config, SimulatedCluster(config.kafka), http=None)
+        self.bigquery = SimulatedBigQuery(config, http=None)
+        self.schemas = SimulatedRegistry(config.schema_registry, http=None)
+        self._on_pipeline = on_pipeline
 
-    suspended = False
-
-    def __init__(self, partition, position):
-        self.position = position
-        self._partition = partition
-        self._arrivals = _world().topic.arrivals[partition.number]
-
-    async def ready(self):
-        if self.position == len(self._arrivals):
-            await _for_ever()
-        await asyncio.sleep(max(0, self._arrivals[self.position] - _now()) + _world().chance.uniform(0, 0.05))
-
-    def peek(self, before):
-        arrived = bisect_right(self._arrivals, _now())
-        end = min(before, arrived, self.position + _world().chance.randint(1, 4))
-        return Chunk(self._partition, self.position, end)
-
-    def advance(self, offset):
-        self.position = offset
-
-    def suspend(self):
-        pass
+    def pipeline(self, supervisor):
+        self._on_pipeline(pipeline := super().pipeline(supervisor))
+        return pipeline
 
 
-class DeadLetterTopic:
-    async def store(self, letters):
-        world, records = _world(), [(letter.origin.number, letter.record.offset) for letter in letters]
-
-        def attempt():
-            silence = Unanswered("kafka_unreachable", "No answer.")
-            return world.network.call(world.topic.store_dead_letters, records, silence=silence)
-
-        if not await retry_forever(attempt):
-            raise BlockedError("dead_letter_topic", "Access denied.")
+class SimulatedCluster(Cluster):
+    def __init__(self, config):
+        super().__init__(config)
+        self._dialer = SimulatedDialer(config)
 
 
-class TopicEncoder:
-    """A row is two bytes: the coordinates of its record."""
+class SimulatedDialer(Dialer):
+    async def dial(self, address):
+        if _world().chance.strikes(Fault.NO_CONNECTION, 0.15):
+            raise TransientError("kafka_unreachable", "The connection was refused.")
+        return Session(KafkaConnection(int(address.rpartition(":")[2])))
 
-    named_table = None
+    async def check_for_missing_login(self, address):
+        """The model's brokers ask for none."""
 
-    def __init__(self):
-        self.table = Table()
-        self.diverted = {}
 
-    def encode(self, chunk):
-        number, span = chunk.partition.number, range(chunk.first_offset, chunk.next_offset)
-        kinds = _world().topic.kinds[number]
-        offsets = [each for each in span if kinds[each] in (Kind.GOOD, Kind.REFUSED, Kind.DOUBTFUL)]
-        data = b"".join(bytes([number, offset]) for offset in offsets)
-        return Encoded(
-            Rows(data, array("q", range(2, len(data) + 1, 2)), array("q", offsets)),
-            invalid=[
-                InvalidRecord(each, "decode", "not Avro") for each in span if kinds[each] is Kind.UNDECODABLE
-            ],
-            tombstones=sum(kinds[each] is Kind.TOMBSTONE for each in span),
-            next_offset=chunk.next_offset,
-            schema_ids=None,
+class KafkaConnection:
+    def __init__(self, node):
+        self._node = node
+
+    def connected(self):
+        return not _world().chance.strikes(Fault.NO_CONNECTION, 0.1)
+
+    async def send(self, request):
+        world, risk = (
+            _world(),
+            1 if isinstance(request, OffsetCommitRequest | ProduceRequest) else _ROUTINE_RISK,
+        )
+        return await world.network.call(
+            world.brokers.serve, self._node, request, silence=KafkaConnectionError(), risk=risk
         )
 
+    def close(self):
+        """A request that has left may still arrive."""
 
-class Table:
-    id = TableId("p", "d", "t")
-    exists, is_new, created, version = True, False, 0, 0
 
-    async def ready_for(self, version):
-        self.version += _world().chance.strikes(Fault.SCHEMA_CHANGE, 0.08)
-        if version != self.version:
-            raise StaleRows(self.id)
-
-    async def refresh(self):
-        pass
-
-    async def watch(self):
-        await _for_ever()
+class SimulatedRegistry(RegistryClient):
+    async def fetch(self, schema_id):
+        silence = TransientError("registry", "No answer.")
+        return await _world().network.call(_world().registry.serve, schema_id, silence=silence, risk=0.3)
 
 
 class SimulatedBigQuery(BigQuery):
-    def __init__(self, config, table):
-        self._config, self._tables, self._write_api = config, {table.id: table}, WriteApi()
+    def __init__(self, config, http):
+        super().__init__(config, http)
+        self.rest = SimulatedRest(config.bigquery.endpoint, http, None)
+        self._write_api = SimulatedWriteApi(config.bigquery.write_endpoint, None)
 
 
-class OrderlyWriter(BatchWriter):
-    """Has a place in a set that does not depend on its address."""
+class SimulatedRest(Rest):
+    async def call(self, method, path):
+        assert method == "GET"
+        try:
+            return await ask_bigquery("get_table", path, risk=_ROUTINE_RISK)
+        except Status as status:
+            kind = BlockedError if status.code == Code.PERMISSION_DENIED else TransientError
+            raise kind("bigquery_error", str(status)) from None
 
-    def __init__(self, *args):
-        super().__init__(*args)
-        self._number = next(_world().chance.loop.numbers)
 
-    def __hash__(self):
-        return self._number
-
-
-class WriteApi:
+class SimulatedWriteApi(WriteApi):
     async def create_stream(self, table):
-        return await self.call("create_stream", table_name(table))
+        return await ask_bigquery("create_stream", table_name(table), risk=0.3)
 
-    async def flush(self, stream, offset):
-        await self.call("flush", stream, offset)
+    def connect(self, table, stream):
+        return AppendConnection(stream)
 
-    async def call(self, *request):
-        silence = TransientError("bigquery_unreachable", "No answer.")
-        answer = await _world().network.call(_world().bigquery.serve, *request, silence=silence)
-        if isinstance(answer, Status):
-            raise answer
-        return answer
+    async def _flush_rows(self, stream, offset):
+        await ask_bigquery("flush", stream, offset)
 
 
-class Connection:
+class AppendConnection:
     appends, usable = 0, True
 
-    def __init__(self, api, _table, stream):
-        self._api, self._stream = api, stream
+    def __init__(self, stream):
+        self._stream = stream
 
     async def append(self, batch, offset=None):
-        data = b"".join(batch.data)
-        await self._api.call("append", self._stream, offset, list(zip(data[::2], data[1::2], strict=True)))
+        await ask_bigquery("append", self._stream, offset, coordinates_in(b"".join(batch.data)))
 
     def close(self):
         self.usable = False
 
 
-def _read_records(chunk):
-    return [Record(offset, 0, None, b"") for offset in range(chunk.first_offset, chunk.next_offset)]
+async def ask_bigquery(*request, risk=1):
+    silence = TransientError("bigquery_unreachable", "No answer.")
+    return await _world().network.call(_world().bigquery.serve, *request, silence=silence, risk=risk)
 
 
 def _world():
     return PROCESS.get().world
 
 
-def _now():
-    return asyncio.get_running_loop().time()
-
-
-def _note(event, **details):
-    _world().chance.note(event, details)
-
-
-async def _for_ever():
-    await asyncio.get_running_loop().create_future()
+def _trace(_logger, _level, line):
+    if (event := line.pop("event")) != "retrying":  # Those lines are thinned out by the machine's clock.
+        PROCESS.get().logged(event, line)
+    raise structlog.DropEvent

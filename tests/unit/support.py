@@ -1,10 +1,16 @@
 import asyncio
+from array import array
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
 from aiohttp import web
 
+from kafka2bq.engine import Rows
+from kafka2bq.mapping import TableSchema
+
 HANG_UP = (None, None)
+SCHEMA = TableSchema()
 
 
 class Seen(NamedTuple):
@@ -34,6 +40,15 @@ class Script:
         if isinstance(answer, str):
             return web.Response(status=status, text=answer)
         return web.json_response(answer, status=status)
+
+
+def rows_of(text, first_offset=0, schema=SCHEMA):
+    """A row for each word, at every other offset so that a row's number cannot pass for its offset."""
+    rows = text.encode().split()
+    ends = array("q", accumulate(map(len, rows)))
+    offsets = array("q", range(first_offset, first_offset + 2 * len(rows), 2))
+    zeros = array("q", [0] * len(rows))
+    return Rows(schema, b"".join(rows), ends, offsets, zeros, b"", zeros)
 
 
 async def settle():

@@ -1,14 +1,14 @@
 """Which failures of an append are the fault of its rows."""
 
-from array import array
 from types import SimpleNamespace
 
 import pytest
 
-from kafka2bq.bigquery.batch import Batch, PendingWrite, Piece
+from kafka2bq.bigquery.batch import PendingWrite, Piece, RowBatch
 from kafka2bq.bigquery.storage.errors import judge
 from kafka2bq.bigquery.storage.status import Code, Status
-from kafka2bq.model import Rows, TransientError
+from kafka2bq.model import TransientError
+from tests.unit.support import rows_of
 
 
 async def nothing(*_):
@@ -16,7 +16,7 @@ async def nothing(*_):
 
 
 TABLE = SimpleNamespace(id="d.t", refresh=nothing, ready_for=nothing)
-BATCH = Batch([Piece(PendingWrite(Rows(b"ab", array("q", [1, 2]), array("q", [0, 1])), 0, 0), 0, 2)])
+BATCH = RowBatch([Piece(PendingWrite(rows_of("a b"), lambda _: None, 0), 0, 2)])
 
 
 async def test_column_that_a_server_still_requires_is_waited_for():

@@ -3,7 +3,8 @@ from itertools import count
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kafka2bq.ledger import ENDLESS, Ledger
+from kafka2bq.ledger import Ledger
+from kafka2bq.model import ENDLESS
 
 LAST = 40
 offsets = st.integers(0, LAST)
@@ -21,16 +22,16 @@ chunks = runs(0, LAST).flatmap(
 
 def test_acknowledged_waits_for_the_slowest_earlier_chunk():
     ledger = Ledger(100)
-    ledger.finish(range(110, 120))
-    ledger.finish(range(120, 130))
+    ledger.finish(110, 120)
+    ledger.finish(120, 130)
     assert ledger.acknowledged == 100
-    ledger.finish(range(100, 110))
+    ledger.finish(100, 110)
     assert ledger.acknowledged == 130
 
 
 def test_reading_again_covers_only_the_holes():
     ledger = Ledger(0)
-    ledger.finish(range(10), holes=[range(7, 8), range(2, 4)])
+    ledger.finish(0, 10, holes=[range(7, 8), range(2, 4)])
     assert [ledger.next_gap(each) for each in (0, 4, 8)] == [range(2, 4), range(7, 8), range(10, ENDLESS)]
 
 
@@ -44,7 +45,7 @@ def test_ledger_agrees_with_a_set_of_finished_offsets(start, chunks):
         return range(first, min((each for each in finished if each > first), default=ENDLESS))
 
     for chunk, holes in chunks:
-        ledger.finish(chunk, holes)
+        ledger.finish(chunk.start, chunk.stop, holes)
         finished |= set(chunk).difference(*holes)
         assert ledger.acknowledged == next_gap(0).start
     assert [ledger.next_gap(each) for each in range(LAST + 2)] == [next_gap(each) for each in range(LAST + 2)]

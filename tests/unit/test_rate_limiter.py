@@ -1,16 +1,11 @@
-from types import SimpleNamespace
-
-from kafka2bq.runtime import RateLimiter, rate_limiter
+from kafka2bq.runtime import RateLimiter
 
 
-def test_bytes_are_paid_for_in_time_and_an_idle_spell_earns_little(monkeypatch):
-    clock = SimpleNamespace(now=1000.0)
-    monkeypatch.setattr(rate_limiter, "time", SimpleNamespace(monotonic=lambda: clock.now))
+def test_bytes_are_paid_for_in_time_and_an_idle_spell_earns_little():
     limited, unlimited = RateLimiter(100), RateLimiter(None)
 
     for each in limited, unlimited:
-        each.spend(300)
-    clock.now += 2.8
-    assert (limited.is_free, unlimited.is_free) == (False, True)
-    clock.now += 0.2
-    assert limited.is_free
+        each.spend(300, now=1000)
+
+    assert limited.delay(now=1002.8) > 0
+    assert unlimited.delay(now=1000) == limited.delay(now=1003) == 0

@@ -156,24 +156,24 @@ async def test_timeout_around_a_block_is_still_a_timeout():
             await keep(forever())
 
 
-async def test_unless_gives_the_result_of_a_job_that_comes_first():
+async def test_run_until_gives_the_result_of_a_job_that_comes_first():
     assert await run_until(asyncio.Event(), give(7)) == 7
 
 
-async def test_unless_cancels_the_job_when_the_event_comes_first():
+async def test_run_until_cancels_the_job_when_the_event_comes_first():
     event, tasks_before = asyncio.Event(), asyncio.all_tasks()
     asyncio.get_running_loop().call_soon(event.set)
     assert await run_until(event, forever()) is None
     assert asyncio.all_tasks() == tasks_before
 
 
-async def test_unless_keeps_a_result_that_ties_with_the_event():
+async def test_run_until_keeps_a_result_that_ties_with_the_event():
     event = asyncio.Event()
     event.set()
     assert await run_until(event, give(7)) == 7
 
 
 @pytest.mark.parametrize(("job", "error"), [(fail, ValueError), (cancel_itself, RuntimeError)])
-async def test_unless_does_not_take_a_failed_job_for_the_event(job, error):
+async def test_run_until_does_not_take_a_failed_job_for_the_event(job, error):
     with pytest.raises(error):
         await run_until(asyncio.Event(), job())

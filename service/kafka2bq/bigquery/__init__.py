@@ -5,7 +5,7 @@ from kafka2bq.bigquery.client import BigQuery
 from kafka2bq.bigquery.query import Queries
 from kafka2bq.bigquery.table import StaleRows, Table
 from kafka2bq.bigquery.unflushed import STREAM_NAME, FlushIntent, StreamGone, UnflushedRows
-from kafka2bq.bigquery.writer import Writer
+from kafka2bq.bigquery.writer import TableWriter
 
 __all__ = [
     "STREAM_NAME",
@@ -16,7 +16,7 @@ __all__ = [
     "StaleRows",
     "StreamGone",
     "Table",
+    "TableWriter",
     "UnflushedRows",
     "WriteResult",
-    "Writer",
 ]

@@ -1,48 +1,44 @@
 """Rows on their way to BigQuery: regrouped into requests, and accounted for by where they came from."""
 
-import asyncio
 from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kafka2bq.model import InvalidRecord, RecoverableError, Rows
+from kafka2bq.engine import Rows
+from kafka2bq.mapping import TableSchema
+from kafka2bq.model import BlockedError, RecoverableError
 
 
 @dataclass
 class WriteResult:
-    """What became of some rows. Each was written, refused, or given back because of the error."""
+    """What became of some rows, by their numbers. Those that it does not list are stored."""
 
-    written: int = 0
-    invalid: list[InvalidRecord] = field(default_factory=list)
-    given_back: list[range] = field(default_factory=list)  # of Kafka offsets
-    error: RecoverableError | None = None
+    invalid: dict[int, str] = field(default_factory=dict)  # with the reason
+    given_back: list[range] = field(default_factory=list)
+    error: RecoverableError | None = None  # why they were given back, unless they were withdrawn
 
 
 class PendingWrite:
-    """Rows that were handed over together, and share one receipt."""
+    """Rows that were handed over together. `on_result` is called once, when the fate of each is known."""
 
-    def __init__(self, rows: Rows, version: int, arrived: float) -> None:
+    def __init__(self, rows: Rows, on_result: Callable[[WriteResult], object], arrived: float) -> None:
         self.rows = rows
-        self.version = version  # of the table that they were encoded for
         self.arrived = arrived
+        self.withdrawn: list[range] = []  # Whoever handed them over adds rows that must no longer be sent.
         self.result = WriteResult()
-        self._settled = asyncio.Event()
+        self._on_result = on_result
         self._open = len(rows)
-
-    async def outcome(self) -> WriteResult:
-        await self._settled.wait()
-        return self.result
 
     def settle(self, count: int) -> None:
         self._open -= count
         if not self._open:
-            self._settled.set()
+            self._on_result(self.result)
 
 
 class Piece(NamedTuple):
-    """A run of a parcel's rows."""
+    """A run of a write's rows."""
 
     write: PendingWrite
     start: int
@@ -61,7 +57,7 @@ class Piece(NamedTuple):
         return memoryview(self.write.rows.data)[self.first_byte : self.write.rows.ends[self.stop - 1]]
 
 
-class Batch:
+class RowBatch:
     """The rows of one request, numbered from 0."""
 
     def __init__(self, pieces: Iterable[Piece] = ()) -> None:
@@ -71,36 +67,51 @@ class Batch:
         return sum(piece.size for piece in self.pieces)
 
     @property
-    def version(self) -> int:
-        return self.pieces[0].write.version
+    def schema(self) -> TableSchema:
+        return self.pieces[0].write.rows.schema
 
     @property
     def data(self) -> list[memoryview]:
         return [piece.data for piece in self.pieces]
 
-    def only(self, indexes: Iterable[int]) -> "Batch":
-        return Batch(self._select(sorted(indexes)))
+    def only(self, indexes: Iterable[int]) -> "RowBatch":
+        return RowBatch(self._select(sorted(indexes)))
 
-    def halves(self) -> list["Batch"]:
+    def halves(self) -> list["RowBatch"]:
         return [self.only(range(len(self) // 2)), self.only(range(len(self) // 2, len(self)))]
 
+    def without_withdrawn(self) -> "RowBatch":
+        """Those rows are given back. If there are none, it is this very batch."""
+        withdrawn: set[int] = set()
+        base = 0
+        for write, start, stop in self.pieces:
+            for rows in write.withdrawn:
+                withdrawn.update(
+                    range(base + max(rows.start, start) - start, base + min(rows.stop, stop) - start)
+                )
+            base += stop - start
+        if not withdrawn:
+            return self
+        self.only(withdrawn).give_back(None)
+        return self.only(set(range(base)) - withdrawn)
+
     def land(self) -> None:
-        for piece in self.pieces:
-            piece.write.result.written += piece.size
-            piece.write.settle(piece.size)
+        for write, start, stop in self.pieces:
+            write.settle(stop - start)
 
     def refuse(self, reasons: dict[int, str]) -> None:
         rows = (
             (write, row) for write, start, stop in self.only(reasons).pieces for row in range(start, stop)
         )
         for index, (write, row) in zip(sorted(reasons), rows, strict=True):
-            write.result.invalid.append(InvalidRecord(write.rows.offsets[row], "write", reasons[index]))
+            write.result.invalid[row] = reasons[index]
             write.settle(1)
 
-    def give_back(self, error: RecoverableError) -> None:
+    def give_back(self, error: RecoverableError | None) -> None:
         for write, start, stop in self.pieces:
-            write.result.given_back.append(range(write.rows.offsets[start], write.rows.offsets[stop - 1] + 1))
-            write.result.error = error
+            write.result.given_back.append(range(start, stop))
+            if not isinstance(write.result.error, BlockedError):
+                write.result.error = error or write.result.error
             write.settle(stop - start)
 
     def _select(self, indexes: list[int]) -> Iterator[Piece]:
@@ -121,7 +132,7 @@ def _runs(numbers: list[int]) -> Iterator[tuple[int, int]]:
             start = stop
 
 
-class Backlog:
+class WriteQueue:
     """Rows that wait for a request, oldest first."""
 
     def __init__(self) -> None:
@@ -139,10 +150,10 @@ class Backlog:
         self._pieces.append(Piece(write, 0, len(write.rows)))
         self.nbytes += len(write.rows.data)
 
-    def take(self, max_bytes: int, max_rows: int) -> Batch:
-        """The oldest rows of one table version that fit. A row over `max_bytes` goes alone."""
-        batch, version = Batch(), self._pieces[0].write.version
-        while self._pieces and self._pieces[0].write.version == version:
+    def take(self, max_bytes: int, max_rows: int) -> RowBatch:
+        """The oldest rows of one table schema that fit. A row over `max_bytes` goes alone."""
+        batch, schema = RowBatch(), self._pieces[0].write.rows.schema
+        while self._pieces and self._pieces[0].write.rows.schema is schema:
             write, start, stop = whole = self._pieces[0]
             fits = bisect_right(
                 write.rows.ends, whole.first_byte + max_bytes, start, min(stop, start + max_rows)

@@ -9,10 +9,11 @@ from kafka2bq.bigquery.insert_all import InsertAll
 from kafka2bq.bigquery.rest import Rest
 from kafka2bq.bigquery.table import Table
 from kafka2bq.bigquery.unflushed import FlushIntent, UnflushedRows
-from kafka2bq.bigquery.writer import BatchWriter, Sender, Writer
+from kafka2bq.bigquery.writer import Sender, TableWriter
 from kafka2bq.config import Config
 from kafka2bq.credentials import GoogleCredentials
 from kafka2bq.model import BlockedError, TableId
+from kafka2bq.runtime import Supervisor
 
 if TYPE_CHECKING:
     from kafka2bq.bigquery.storage import WriteApi
@@ -32,17 +33,11 @@ class BigQuery:
             self._tables[table_id] = Table(table_id, self._config.bigquery, self.rest)
         return self._tables[table_id]
 
-    def writer(self, table: Table, unflushed: UnflushedRows | None = None) -> Writer:
-        """With a buffer it serves one partition, and its rows show only when they are flushed."""
-        sender: Sender
-        if self._config.bigquery.api == "insert_all":
-            sender = InsertAll(table, self.rest)
-        else:
-            from kafka2bq.bigquery.storage import BufferedStream, DefaultStream
-
-            api = self._write_api
-            sender = BufferedStream(table, api, unflushed) if unflushed else DefaultStream(table, api)
-        return BatchWriter(table, sender, self._config.flow)
+    def writer(
+        self, table: Table, supervisor: Supervisor, unflushed: UnflushedRows | None = None
+    ) -> TableWriter:
+        """With `unflushed` it serves one partition, and its rows show only when they are flushed."""
+        return TableWriter(table, self._sender(table, unflushed), self._config.flow, supervisor)
 
     async def flush(self, intent: FlushIntent) -> None:
         """One attempt, whatever API the config names. Raises TransientError, BlockedError or StreamGone."""
@@ -53,6 +48,14 @@ class BigQuery:
     async def close(self) -> None:
         if "_write_api" in vars(self):
             await self._write_api.close()
+
+    def _sender(self, table: Table, unflushed: UnflushedRows | None) -> Sender:
+        if self._config.bigquery.api == "insert_all":
+            return InsertAll(table, self.rest)
+        from kafka2bq.bigquery.storage import BufferedStream, DefaultStream
+
+        api = self._write_api
+        return BufferedStream(table, api, unflushed) if unflushed else DefaultStream(table, api)
 
     @cached_property
     def _write_api(self) -> "WriteApi":

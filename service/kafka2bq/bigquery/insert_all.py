@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kafka2bq.bigquery.batch import Batch
+from kafka2bq.bigquery.batch import RowBatch
 from kafka2bq.bigquery.body import Body
 from kafka2bq.bigquery.rest import ApiError, Rest, table_path
 from kafka2bq.bigquery.table import Table
@@ -21,14 +21,14 @@ class InsertAll:
         self._rest = rest
         self._path = f"{table_path(table.id)}/insertAll"
 
-    async def send(self, batch: Batch) -> AppendResult:
+    async def send(self, batch: RowBatch) -> AppendResult:
         *rows, last = batch.data  # Each row ends in a comma.
         body = Body([b'{"skipInvalidRows":true,"rows":[', *rows, last[:-1], b"]}"])
         try:
             answer = await self._rest.call("POST", self._path, body)
         except ApiError as error:
             await self._table.refresh()
-            await self._table.ready_for(batch.version)
+            await self._table.ready_for(batch.schema)
             if error.status in (400, 413):
                 raise RequestRejected(str(error)) from None
             raise TransientError("table_lag", f"{self._table.id} takes no rows yet. {error}") from None
@@ -39,7 +39,7 @@ class InsertAll:
         is_current = False
         with suppress(RecoverableError):
             await self._table.refresh()
-            is_current = batch.version == self._table.version
+            is_current = batch.schema is self._table.schema
         result = AppendResult()
         for failure in failures:
             self._judge(failure["index"], failure.get("errors", []), is_current, result)

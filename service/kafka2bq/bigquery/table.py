@@ -12,9 +12,9 @@ import orjson
 from kafka2bq.bigquery.rest import ApiError, Rest, table_path, tables_path
 from kafka2bq.config import BigQueryConfig
 from kafka2bq.formats import Schema
-from kafka2bq.mapping import Column, Evolution, Layout, build_plan, columns_for, evolve
+from kafka2bq.mapping import Column, Evolution, Layout, TableSchema, build_plan, columns_for, evolve
 from kafka2bq.model import BlockedError, RecoverableError, TableId, TransientError
-from kafka2bq.runtime import retry_forever
+from kafka2bq.runtime import now, retry_forever
 from kafka2bq.telemetry import log
 
 _FRESH_SECONDS = 1
@@ -37,7 +37,7 @@ class Table:
         self.layout = Layout(config.metadata_column, "json" if config.api == "insert_all" else "protobuf")
         self.nulled: set[str] = set()  # columns with a default, to which some schema may send a null
         self.columns: tuple[Column, ...] = ()
-        self.version = 0  # goes up whenever rows encoded for the earlier columns may no longer fit
+        self.schema = TableSchema()  # It is replaced only when rows encoded for it may no longer fit.
         self._config = config
         self._rest = rest
         self._resource: dict[str, Any] | None = None
@@ -76,10 +76,10 @@ class Table:
         async with self._changing:
             await retry_forever(lambda: self._accommodate(schema))
 
-    async def ready_for(self, version: int) -> None:
-        """Wait until it is safe to send rows that were encoded for this version. Raises StaleRows."""
-        while version == self.version:
-            if (wait := self._safe_at - time.monotonic()) <= 0:
+    async def ready_for(self, schema: TableSchema) -> None:
+        """Wait until it is safe to send rows that were encoded for this schema. Raises StaleRows."""
+        while schema is self.schema:
+            if (wait := self._safe_at - now()) <= 0:
                 return
             await asyncio.sleep(min(wait, _FRESH_SECONDS))
         raise StaleRows(self.id)
@@ -94,7 +94,7 @@ class Table:
     async def refresh(self) -> None:
         """One attempt, shared by all who ask at about the same time."""
         async with self._reading:
-            if time.monotonic() < self._read_at + _FRESH_SECONDS:
+            if now() < self._read_at + _FRESH_SECONDS:
                 return
             try:
                 self._adopt(await self._rest.call("GET", table_path(self.id)))
@@ -198,7 +198,7 @@ class Table:
         created = resource.get("creationTime") if resource else self._created
         recreated = self._created is not None and created != self._created
         if recreated:
-            self._safe_at = time.monotonic() + _RECREATION_SECONDS
+            self._safe_at = now() + _RECREATION_SECONDS
             log.warning(
                 "table recreated",
                 table=str(self.id),
@@ -206,10 +206,13 @@ class Table:
                 pause_seconds=_RECREATION_SECONDS,
                 advice="BigQuery may have acknowledged and lost rows since. Backfill from before then.",
             )
-        if recreated or columns != self.columns:
-            self.version += 1
-        self.columns, self._resource, self._created = columns, resource, created
-        self._read_at = time.monotonic()
+        self._resource, self._created, self._read_at = resource, created, now()
+        self._set_columns(columns)
+
+    def _set_columns(self, columns: tuple[Column, ...]) -> None:
+        self.columns = columns
+        if (schema := TableSchema.of(columns, self.created)) != self.schema:
+            self.schema = schema
 
 
 class Draft(Table):
@@ -223,9 +226,8 @@ class Draft(Table):
     async def accommodate(self, schema: Schema) -> None:
         self.check_usable()
         if not (self.exists or self.first_columns):
-            self.columns = self.first_columns = columns_for(schema, self.layout)
-            self.version += 1
+            self.first_columns = columns_for(schema, self.layout)
+            self._set_columns(self.first_columns)
         elif evolution := self._permitted_change(schema):
-            self.columns = evolution.columns
+            self._set_columns(evolution.columns)
             self.changes.append(evolution)
-            self.version += 1

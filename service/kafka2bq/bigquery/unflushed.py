@@ -1,14 +1,12 @@
 """The rows of a partition that BigQuery has stored and does not show yet."""
 
-import asyncio
 import re
-import time
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kafka2bq.bigquery.batch import Batch
+from kafka2bq.bigquery.batch import RowBatch
 from kafka2bq.model import RecoverableError, TableId
 
 STREAM_NAME = re.compile(r"projects/([^/]+)/datasets/([^/]+)/tables/([^/]+)/streams/[^/]+")
@@ -46,30 +44,24 @@ class UnflushedRows:
         self.error: RecoverableError | None = None  # with the flush that is under way
         self.spoiled: str | None = None  # the last stream to hold rows that were discarded
         self._runs: deque[_Run] = deque()
-        self._shrunk = asyncio.Event()
 
     @property
     def first_offset(self) -> int | None:
         return self._runs[0].offsets[0] if self._runs else None
-
-    async def emptied(self) -> None:
-        while self._runs:
-            self._shrunk.clear()
-            await self._shrunk.wait()
 
     def check(self) -> None:
         """Rows that cannot be flushed must not pile up, so appends share the flush's error."""
         if self.error:
             raise type(self.error)(self.error.reason, str(self.error))
 
-    def add(self, stream: str, start: int, batch: Batch) -> None:
+    def add(self, stream: str, start: int, batch: RowBatch) -> None:
         for write, first, stop in batch.pieces:
             offsets = write.rows.offsets
             span = range(offsets[first], offsets[stop - 1] + 1)
             self._runs.append(_Run(stream, start, span if len(span) == stop - first else offsets[first:stop]))
             start += stop - first
 
-    def intent(self, acknowledged: int) -> FlushIntent | None:
+    def intent(self, acknowledged: int, time: float) -> FlushIntent | None:
         """As far toward this Kafka offset as one flush can go. None if no row comes before it."""
         intent = None
         for stream, start, offsets in self._runs:
@@ -77,7 +69,7 @@ class UnflushedRows:
                 break
             if intent and intent.stream != stream:
                 return intent._replace(next_offset=offsets[0])
-            intent = FlushIntent(stream, start + rows - 1, acknowledged, int(time.time()))
+            intent = FlushIntent(stream, start + rows - 1, acknowledged, int(time))
         return intent
 
     def flushed(self, intent: FlushIntent) -> int:
@@ -88,14 +80,15 @@ class UnflushedRows:
             if rows < len(offsets):
                 self._runs.appendleft(_Run(stream, start + rows, offsets[rows:]))
             shown += rows
-        self._shrunk.set()
         return shown
 
-    def discard_from(self, offset: int) -> None:
-        """The records from this Kafka offset on will be read again."""
-        if self._runs and self._runs[-1].offsets[-1] >= offset:
-            self.spoiled = self._runs[-1].stream
+    def discard_from(self, offset: int) -> bool:
+        """The records from this Kafka offset on will be read again. Returns whether any had a row here."""
+        if not self._runs or self._runs[-1].offsets[-1] < offset:
+            return False
+        self.spoiled = self._runs[-1].stream
         while self._runs and self._runs[-1].offsets[-1] >= offset:
             run = self._runs.pop()
             if kept := run.offsets[: bisect_left(run.offsets, offset)]:
                 self._runs.append(run._replace(offsets=kept))
+        return True

@@ -1,16 +1,17 @@
 """Batching, concurrency, splitting and retries."""
 
 import asyncio
-import time
-from contextlib import closing, suppress
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from kafka2bq.bigquery.batch import Backlog, Batch, PendingWrite
+from kafka2bq.bigquery.batch import PendingWrite, RowBatch, WriteQueue, WriteResult
 from kafka2bq.bigquery.table import StaleRows, Table
 from kafka2bq.config import FlowConfig
-from kafka2bq.model import BlockedError, Rows, TransientError
-from kafka2bq.runtime import Supervisor, retry_forever
+from kafka2bq.engine import Rows
+from kafka2bq.model import BlockedError, RecoverableError, TransientError
+from kafka2bq.runtime import Supervisor, now, retry_forever
 from kafka2bq.telemetry import metrics
 from kafka2bq.units import MiB
 
@@ -20,19 +21,8 @@ _MAX_REQUEST_ROWS = 10_000
 _FULL_REQUEST_BYTES = 1 * MiB
 _MAX_ROW_BYTES = 10 * MiB - 1024
 _FULL_REQUESTS_PER_BUDGET = 16
-
-
-class Writer(Protocol):
-    """Serves one table for one assignment."""
-
-    async def run(self) -> None:
-        """Do the sending. Cancelling this abandons whatever is in flight."""
-
-    def submit(self, rows: Rows) -> PendingWrite:
-        """Take rows that were just encoded for the table's present version."""
-
-    def hurry(self) -> None:
-        """No more rows are coming, so stop waiting for them."""
+_STALL_SECONDS = 5
+_REQUESTS_WHILE_STALLED = 2  # so that rows which fail for a reason of their own hold up no others
 
 
 @dataclass
@@ -51,73 +41,120 @@ class RequestRejected(Exception):
 class Sender(Protocol):
     slots: int  # requests in flight at once. With one, rows are stored in the order in which they came.
 
-    async def send(self, batch: Batch) -> AppendResult:
+    async def send(self, batch: RowBatch) -> AppendResult:
         """One attempt. Raises TransientError, BlockedError, StaleRows or RequestRejected."""
 
     def close(self) -> None: ...
 
 
-class BatchWriter:
-    """A request leaves when it is full or has waited long enough, and grows while every slot is busy."""
+class TableWriter:
+    """Sends rows to one table. It has a task for each request in flight, and none of its own.
 
-    def __init__(self, table: Table, sender: Sender, flow: FlowConfig) -> None:
+    A request leaves when it is full or has waited long enough, and grows while every slot is busy.
+    A writer whose requests have all failed for some seconds is stalled. It keeps two of them to find
+    out when that ends and gives the other rows back, so that other tables can use their memory.
+    """
+
+    def __init__(self, table: Table, sender: Sender, flow: FlowConfig, supervisor: Supervisor) -> None:
         self._table = table
         self._sender = sender
+        self._supervisor = supervisor
         self._max_wait = flow.max_batch_wait
         self._full_bytes = min(_FULL_REQUEST_BYTES, flow.max_in_flight_bytes // _FULL_REQUESTS_PER_BUDGET)
-        self._backlog = Backlog()
-        self._slots = asyncio.Semaphore(sender.slots)
-        self._changed = asyncio.Event()
+        self._queue = WriteQueue()
+        self._requests: dict[asyncio.Task[None], list[RowBatch]] = {}  # with the rows that are unsettled
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_hurried = self._is_stalled = False
+        self._progressed_at = -math.inf
 
-    def submit(self, rows: Rows) -> PendingWrite:
-        write, was_empty = PendingWrite(rows, self._table.version, time.monotonic()), not self._backlog
-        self._backlog.add(write)
-        if was_empty or self._backlog.nbytes >= self._full_bytes:
-            self._changed.set()
+    @property
+    def has_room(self) -> bool:
+        if self._is_stalled:
+            return not self._queue and len(self._requests) < min(_REQUESTS_WHILE_STALLED, self._sender.slots)
+        return self._queue.nbytes < 2 * _MAX_REQUEST_BYTES
+
+    def submit(
+        self, rows: Rows, on_result: Callable[[WriteResult], object], waited: float = 0
+    ) -> PendingWrite:
+        """Seconds that the rows have `waited` elsewhere count toward flow.max_batch_wait."""
+        self._queue.add(write := PendingWrite(rows, on_result, now() - waited))
+        self._send_what_is_due()
         return write
 
+    async def write(self, rows: Rows) -> WriteResult:
+        """Send the rows at once, and wait for their result."""
+        settled = asyncio.Event()
+        write = self.submit(rows, lambda _: settled.set())
+        self.hurry()
+        await settled.wait()
+        return write.result
+
     def hurry(self) -> None:
-        self._max_wait = 0
-        self._changed.set()
+        """Let the rows that are queued wait no longer."""
+        self._is_hurried = True
+        self._send_what_is_due()
 
-    async def run(self) -> None:
-        with closing(self._sender):
-            async with Supervisor() as requests:
-                while True:
-                    await self._due()
-                    await self._slots.acquire()
-                    requests.spawn(self._deliver(self._backlog.take(_MAX_REQUEST_BYTES, _MAX_REQUEST_ROWS)))
+    def close(self) -> None:
+        """Abandon what is in flight, and give all rows back. It can be used again afterwards."""
+        requests, self._requests, self._is_stalled = self._requests, {}, False
+        for task, unsettled in requests.items():
+            self._supervisor.cancel(task)
+            _give_back(unsettled, None)
+        self._give_queue_back(None)
+        self._sender.close()
 
-    async def _due(self) -> None:
-        while self._backlog.nbytes < self._full_bytes:
-            wait = self._backlog.waiting_since + self._max_wait - time.monotonic() if self._backlog else None
-            if wait is not None and wait <= 0:
+    def _send_what_is_due(self) -> None:
+        while self._queue and len(self._requests) < self._sender.slots:
+            wait = self._queue.waiting_since + self._max_wait - now()
+            if wait > 0 and self._queue.nbytes < self._full_bytes and not self._is_hurried:
+                self._timer = self._timer or self._supervisor.call_later(wait, self._time_is_up)
                 return
-            self._changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(wait):
-                    await self._changed.wait()
+            if not self._requests:
+                self._progressed_at = now()
+            unsettled = [self._queue.take(_MAX_REQUEST_BYTES, _MAX_REQUEST_ROWS)]
+            self._requests[self._supervisor.spawn(self._deliver(unsettled))] = unsettled
+        self._is_hurried &= bool(self._queue)
 
-    async def _deliver(self, batch: Batch) -> None:
-        unsettled = [batch]
+    def _time_is_up(self) -> None:
+        self._timer = None
+        self._send_what_is_due()
 
-        async def attempt() -> None:
+    async def _deliver(self, unsettled: list[RowBatch]) -> None:
+        try:
+            await retry_forever(lambda: self._attempt(unsettled))
+        except (BlockedError, StaleRows) as error:
+            _give_back(unsettled, error.with_traceback(None))  # Its frames would keep the rows in memory.
+        self._leave_slot()
+
+    async def _attempt(self, unsettled: list[RowBatch]) -> None:
+        try:
             while unsettled:
-                unsettled[:1], error = await self._send(unsettled[0])
+                unsettled[0] = unsettled[0].without_withdrawn()
+                unsettled[:1], error = await self._send(unsettled[0]) if unsettled[0].pieces else ([], None)
                 if error:
                     raise error
+        except TransientError as error:
+            if now() - self._progressed_at > _STALL_SECONDS:
+                if not self._is_stalled:
+                    self._is_stalled = True
+                    self._give_queue_back(error)
+                if len(self._requests) > _REQUESTS_WHILE_STALLED:
+                    return _give_back(unsettled, error.with_traceback(None))
+            raise
 
-        try:
-            await retry_forever(attempt)
-        except (BlockedError, StaleRows) as error:
-            for part in unsettled:
-                part.give_back(error.with_traceback(None))
-        finally:
-            self._slots.release()
+    def _leave_slot(self) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._requests.pop(task, None)
+        self._send_what_is_due()
 
-    async def _send(self, batch: Batch) -> tuple[list[Batch], TransientError | None]:
+    def _give_queue_back(self, error: RecoverableError | None) -> None:
+        while self._queue:
+            self._queue.take(_MAX_REQUEST_BYTES, _MAX_REQUEST_ROWS).give_back(error)
+
+    async def _send(self, batch: RowBatch) -> tuple[list[RowBatch], TransientError | None]:
         """Returns what is left to send, and any reason to wait first."""
-        await self._table.ready_for(batch.version)
+        await self._table.ready_for(batch.schema)
         try:
             if (size := sum(map(len, batch.data))) > _MAX_ROW_BYTES:
                 raise RequestRejected(f"the row takes {size:,} bytes, and BigQuery accepts 10 MB")
@@ -128,9 +165,16 @@ class BatchWriter:
             if len(batch) > 1:
                 return batch.halves(), None
             result = AppendResult(invalid={0: str(error)})
+        if len(result.resend) < len(batch):
+            self._progressed_at, self._is_stalled = now(), False
         if not (result.invalid or result.resend):
             batch.land()
             return [], None
         batch.only(set(range(len(batch))) - result.resend - result.invalid.keys()).land()
         batch.refuse(result.invalid)
         return [batch.only(result.resend)] if result.resend else [], result.error
+
+
+def _give_back(unsettled: list[RowBatch], error: RecoverableError | None) -> None:
+    while unsettled:
+        unsettled.pop().give_back(error)

@@ -3,7 +3,20 @@
 Two engines write the same rows: `reference` is built on fastavro and easy to read, and `native` is fast.
 """
 
-from kafka2bq.engine.encoder import NATIVE_AVAILABLE, Encoded, Encoder
-from kafka2bq.engine.records import pack_records, read_records
+from kafka2bq.engine.batches import RecordBatch, committed_batches, pack_batch, read_records, records_of
+from kafka2bq.engine.encoder import NATIVE_AVAILABLE, Encoded, Encoder, scan_batches
+from kafka2bq.engine.rows import Rows, Run
 
-__all__ = ["NATIVE_AVAILABLE", "Encoded", "Encoder", "pack_records", "read_records"]
+__all__ = [
+    "NATIVE_AVAILABLE",
+    "Encoded",
+    "Encoder",
+    "RecordBatch",
+    "Rows",
+    "Run",
+    "committed_batches",
+    "pack_batch",
+    "read_records",
+    "records_of",
+    "scan_batches",
+]

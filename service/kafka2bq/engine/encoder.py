@@ -1,86 +1,102 @@
 """Chunks of Kafka records in, rows for BigQuery out."""
 
 import time
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from kafka2bq.engine.reference.engine import ReferenceEngine
 from kafka2bq.engine.reference.rendering import TOO_LARGE
-from kafka2bq.engine.step import Engine
-from kafka2bq.formats import SchemaId, SchemaIds
-from kafka2bq.formats.framing import Framing, unframe
+from kafka2bq.engine.rows import Rows, Run
+from kafka2bq.engine.step import Engine, Step
+from kafka2bq.formats.framing import Framing, SchemaIds, unframe
 from kafka2bq.formats.hints import key_hint, value_hint
 from kafka2bq.formats.wire import DecodeError, KeyDecodeError
-from kafka2bq.mapping import Plan
-from kafka2bq.model import BlockedError, Chunk, InvalidRecord, Partition, Record, Rows
+from kafka2bq.limits import STEP_BYTES
+from kafka2bq.mapping import Plan, TableSchema
+from kafka2bq.model import BlockedError, Chunk, InvalidRecord, Partition, Record
 
 try:
-    from kafka2bq.engine.native.transcoder import NativeEngine
+    from kafka2bq.engine.native.transcoder import NativeEngine, scan_batches
 except ImportError:
+    from kafka2bq.engine.batches import scan_batches
+
     NATIVE_AVAILABLE = False
 else:
     NATIVE_AVAILABLE = True
 
+__all__ = ["NATIVE_AVAILABLE", "Encoded", "Encoder", "scan_batches"]
 
-@dataclass(frozen=True, slots=True)
-class Encoded:
+
+class Encoded(NamedTuple):
+    """One step through some chunks. Each chunk's `first_offset` has moved past its runs."""
+
     rows: Rows
-    invalid: list[InvalidRecord]
-    tombstones: int
-    next_offset: int  # every record before it is accounted for above
-    schema_ids: SchemaIds | None  # the schemas to learn or refuse before going on
+    runs: list[Run]
+    invalid: dict[int, InvalidRecord]  # by the index of the run that each ends
+    # The schemas to learn or refuse before a chunk can go on, the nearest first, or why it cannot be read.
+    stops: dict[Chunk, list[SchemaIds] | BlockedError]
+    chunks_read: int  # in whole or in part
 
 
 class Encoder:
-    """Encodes the records of one topic. Where the native engine was not built, fastavro stands in."""
+    """Encodes one topic's records for one schema of its table. Without the native engine, fastavro does."""
 
     def __init__(
-        self, engine: Literal["native", "fastavro"], framing: Framing, avro_keys: bool = False
+        self,
+        engine: Literal["native", "fastavro"],
+        framing: Framing,
+        avro_keys: bool = False,
+        schema: TableSchema | None = None,
     ) -> None:
+        self.schema = schema or TableSchema()
         self._framing: Framing = framing
         self._avro_keys = avro_keys
         self._reference = ReferenceEngine(framing, avro_keys)
         self._engine: Engine = (
             NativeEngine(framing, avro_keys) if engine == "native" and NATIVE_AVAILABLE else self._reference
         )
-        self._reasons: dict[SchemaIds, str] = {}
+        self._reasons: dict[SchemaIds, str | None] = {}  # for each that is known, why it is refused
         self._marker = b""
 
-    def learn(self, schema_id: SchemaId, plan: Plan, key_id: SchemaId = None) -> None:
-        ids = SchemaIds(schema_id, key_id)
-        self._reasons.pop(ids, None)
-        self._marker = plan.marker
+    def __contains__(self, ids: SchemaIds) -> bool:
+        return ids in self._reasons
+
+    def learn(self, ids: SchemaIds, plan: Plan) -> None:
+        self._reasons[ids], self._marker = None, plan.marker
         for engine in {self._reference, self._engine}:
             engine.learn(ids, plan)
 
-    def refuse(self, schema_id: SchemaId, reason: str, key_id: SchemaId = None) -> None:
-        ids = SchemaIds(schema_id, key_id)
+    def refuse(self, ids: SchemaIds, reason: str) -> None:
         self._reasons[ids] = reason
         self._engine.learn(ids, None)
 
-    def encode(self, chunk: Chunk) -> Encoded:
-        """Encode up to the end of the chunk, a schema not yet met, or the limit of one step.
+    def forget(self, ids: SchemaIds) -> None:
+        self._reasons.pop(ids, None)
+        for engine in {self._reference, self._engine}:
+            engine.forget(ids)
 
-        Raises BlockedError.
+    def encode(self, chunks: Sequence[Chunk], room: int = STEP_BYTES, look_ahead: int = 0) -> Encoded:
+        """Encode about a millisecond's worth. The rows and their records exceed `room` by one at most.
+
+        Raises BlockedError if the two engines disagree.
         """
         now = time.time_ns() // 1000
-        step = self._engine.run(chunk, now)
-        invalid = []
-        for record in step.invalid:
-            # Python would take seconds to fill a row to the limit again.
-            reason = TOO_LARGE if record.offset in step.oversized else self._why(record, chunk.partition, now)
-            invalid.append(InvalidRecord(record.offset, "decode", reason))
-        schema_ids = (
-            unframe(step.unknown_schema, self._framing, self._avro_keys).ids if step.unknown_schema else None
-        )
-        return Encoded(step.rows, invalid, step.tombstones, step.next_offset, schema_ids)
+        step = self._engine.run(chunks, self.schema, min(room, STEP_BYTES), look_ahead, now)
+        invalid = {index: self._explain(step, index, now) for index in step.invalid}
+        return Encoded(step.rows, step.runs, invalid, step.stops, step.chunks_read)
+
+    def _explain(self, step: Step, index: int, now: int) -> InvalidRecord:
+        record = step.invalid[index]
+        # Python would take seconds to fill a row to the limit again.
+        reason = TOO_LARGE if index in step.oversized else self._why(record, step.runs[index].partition, now)
+        return InvalidRecord(record, "decode", reason)
 
     def _why(self, record: Record, partition: Partition, now: int) -> str:
-        """Go over a declined record again, slowly, so that reasons are worded in one place."""
+        """Go over an invalid record again, slowly, so that reasons are worded in one place."""
         try:
             message = unframe(record, self._framing, self._avro_keys)
-            if message.ids in self._reasons:
-                return self._reasons[message.ids]
+            if reason := self._reasons[message.ids]:
+                return reason
             self._reference.row(message, record, partition, now)
         except KeyDecodeError as error:
             return f"{error}. {key_hint(self._avro_keys)}"
@@ -89,6 +105,6 @@ class Encoder:
             return f"{error}. {advice}" if advice else str(error)
         raise BlockedError(
             "engine",
-            f"The native engine declines offset {record.offset} of {partition}, which fastavro reads. "
+            f"The native engine cannot read offset {record.offset} of {partition}, which fastavro reads. "
             "This is a bug in kafka2bq: please report it, and set avro.engine: fastavro to go on.",
         )

@@ -1,15 +1,17 @@
 """What the two engines have in common."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import orjson
 
+from kafka2bq.engine.rows import Rows, Run
 from kafka2bq.formats import SchemaIds
 from kafka2bq.limits import LAST_DAY, MAX_INSERT_ID_LENGTH
-from kafka2bq.mapping import Plan
-from kafka2bq.model import Chunk, Partition, Record, Rows
+from kafka2bq.mapping import Plan, TableSchema
+from kafka2bq.model import BlockedError, Chunk, Partition, Record
 
 # Kafka stamps -1 for "no time", and takes any other number from a producer. The metadata column
 # gets NULL for such a time, since it is no reason to refuse the message.
@@ -19,22 +21,28 @@ _MAX_TOPIC_LENGTH = MAX_INSERT_ID_LENGTH - len(f"-{2**31}-{2**63}")
 
 
 class Step(NamedTuple):
-    """The work of one call. An engine only sorts records; the encoder says what is wrong with them."""
+    """The work of one call. An engine only sorts records, and the encoder says what is wrong with them."""
 
     rows: Rows
-    invalid: list[Record]
-    oversized: set[int]  # offsets among those whose rows are known to be too large
-    tombstones: int
-    next_offset: int
-    unknown_schema: Record | None  # the record at `next_offset`, if its schema is what stopped the engine
+    runs: list[Run]
+    invalid: dict[int, Record]  # by the index of the run that each ends
+    oversized: set[int]  # those among them whose rows are known to be too large
+    stops: dict[Chunk, list[SchemaIds] | BlockedError]  # what keeps a chunk from being read further
+    chunks_read: int  # in whole or in part
 
 
 class Engine(Protocol):
     def learn(self, ids: SchemaIds, plan: Plan | None) -> None:
-        """Without a plan, records of these schemas are declined."""
+        """Without a plan, records of these schemas are invalid."""
 
-    def run(self, chunk: Chunk, now: int) -> Step:
-        """`now` is in microseconds since 1970."""
+    def forget(self, ids: SchemaIds) -> None: ...
+
+    def run(self, chunks: Sequence[Chunk], schema: TableSchema, room: int, look_ahead: int, now: int) -> Step:
+        """Read the chunks of one topic in turn, until the rows and their records fill `room` bytes.
+
+        A chunk stops at a record whose schemas are unknown, and up to `look_ahead` more of those are
+        gathered from the records that follow it. `now` is in microseconds since 1970.
+        """
 
 
 @lru_cache(maxsize=4096)

@@ -43,13 +43,18 @@ def tag(schema_id: SchemaId) -> bytes:
     return b"\1" + schema_id.bytes if isinstance(schema_id, UUID) else b"\0" + schema_id.to_bytes(4)
 
 
-def _split(message: bytes, record: Record, header_name: str) -> tuple[int | UUID, bytes]:
+def untag(wire: bytes) -> SchemaId:
+    """The reverse of `tag`."""
+    if not wire:
+        return None
+    return UUID(bytes=wire[1:]) if wire[0] else int.from_bytes(wire[1:])
+
+
+def _split(message: bytes, record: Record, header_name: str) -> tuple[SchemaId, bytes]:
     if (header := dict(record.headers).get(header_name)) is not None:
-        if len(header) == 17 and header[0] == 1:
-            return UUID(bytes=header[1:]), message
-        if len(header) == 5 and header[0] == 0:
-            return int.from_bytes(header[1:]), message
+        if (len(header), header[:1]) in ((17, b"\1"), (5, b"\0")):
+            return untag(header), message
         raise DecodeError(f"the {header_name} header holds no schema id")
     if len(message) >= 5 and message[0] == 0:
-        return int.from_bytes(message[1:5]), message[5:]
+        return untag(message[:5]), message[5:]
     raise DecodeError("the message does not start with a schema id")

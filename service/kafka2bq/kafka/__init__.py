@@ -1,31 +1,49 @@
-"""All that touches Kafka. It builds on aiokafka's connections, protocol and codecs, not on its consumer.
+"""All that touches Kafka. It builds on aiokafka's connections and protocol classes, not on its consumer.
 
 docs/architecture.md says why.
 """
 
-from kafka2bq.kafka.admin.offsets import end_offsets, known_end_offsets, offsets_at, start_offsets
+from kafka2bq.kafka.admin.offsets import (
+    EARLIEST,
+    LATEST,
+    end_offsets,
+    list_offsets,
+    milliseconds,
+    offsets_at,
+    start_offsets,
+)
 from kafka2bq.kafka.admin.replication import Replicas, replicas_of
 from kafka2bq.kafka.admin.retention import retention_seconds, time_at, topic_settings
-from kafka2bq.kafka.cluster import Cluster
+from kafka2bq.kafka.cluster import Cluster, Description
 from kafka2bq.kafka.fetcher import Fetcher, open_fetcher
 from kafka2bq.kafka.group.coordinator import Coordinator
-from kafka2bq.kafka.group.membership import Evicted, Group, Membership
-from kafka2bq.kafka.position import FetchPosition, OffsetLost
-from kafka2bq.kafka.protocol.errors import LoginError
+from kafka2bq.kafka.group.group import Group
+from kafka2bq.kafka.group.membership import Evicted, Membership, MetadataTooLargeError
+from kafka2bq.kafka.group.subscription import Subscription
+from kafka2bq.kafka.position import FetchBuffer, FetchPosition, OffsetLost
+from kafka2bq.kafka.protocol.errors import LoginError, NoLeaderError
 
 __all__ = [
+    "EARLIEST",
+    "LATEST",
     "Cluster",
     "Coordinator",
+    "Description",
     "Evicted",
+    "FetchBuffer",
     "FetchPosition",
     "Fetcher",
     "Group",
     "LoginError",
     "Membership",
+    "MetadataTooLargeError",
+    "NoLeaderError",
     "OffsetLost",
     "Replicas",
+    "Subscription",
     "end_offsets",
-    "known_end_offsets",
+    "list_offsets",
+    "milliseconds",
     "offsets_at",
     "open_fetcher",
     "replicas_of",

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Collection, Iterable
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.metadata import MetadataRequest
@@ -11,10 +11,17 @@ from aiokafka.protocol.metadata import MetadataRequest
 from kafka2bq.config import KafkaConfig
 from kafka2bq.kafka.protocol.connection import BrokerConnection, Unanswered
 from kafka2bq.kafka.protocol.dialer import Dialer
-from kafka2bq.kafka.protocol.errors import Code, LoginError, check
-from kafka2bq.model import Partition, TransientError
+from kafka2bq.kafka.protocol.errors import Code, LoginError, NoLeaderError, error_for
+from kafka2bq.model import Partition, RecoverableError, TransientError
 
 T = TypeVar("T")
+
+
+class Description(NamedTuple):
+    """A topic with an error is also in `topics`, with the partitions that it last had, if we ever saw it."""
+
+    topics: dict[str, list[Partition]]
+    errors: dict[str, RecoverableError]
 
 
 class Cluster:
@@ -24,6 +31,7 @@ class Cluster:
         self._addresses: dict[int, str] = {}
         self._bootstrap_servers = config.bootstrap_servers
         self._brokers: list[str] = []
+        self._topics: dict[str, list[Partition]] = {}
         self._leaders: dict[Partition, str | None] = {}
         self._connections: dict[tuple[str, str], BrokerConnection] = {}
 
@@ -34,18 +42,25 @@ class Cluster:
         return self._connections[address, purpose]
 
     def leader(self, partition: Partition) -> str | None:
-        """As of the last call to `partitions` that covered its topic."""
+        """As of the last look-up that covered its topic."""
         return self._leaders.get(partition)
 
     def require_leader(self, partition: Partition) -> str:
         if not (leader := self.leader(partition)):
-            raise TransientError("kafka_error", f"{partition} has no leader.")
+            raise NoLeaderError(partition)
         return leader
 
     def address(self, node: int) -> str | None:
         return self._addresses.get(node)
 
     async def partitions(self, topics: Collection[str] | None) -> dict[str, list[Partition]]:
+        """Like `describe`, but an error for any topic is raised."""
+        found, errors = await self.describe(topics)
+        for error in errors.values():
+            raise error
+        return found
+
+    async def describe(self, topics: Collection[str] | None) -> Description:
         """Look these topics up, or all with None. Those that do not exist are left out, and not created."""
         names = None if topics is None else sorted(topics)
         answer = await self.ask_any(MetadataRequest(names, allow_auto_topic_creation=False))
@@ -54,16 +69,19 @@ class Cluster:
         addresses = self._addresses = {node: f"{host}:{port}" for node, host, port, _rack in answer.brokers}
         self._brokers = [known for known in self._brokers if known in addresses.values()]
         self._brokers += [new for new in _shuffled(addresses.values()) if new not in self._brokers]
-        topics_found = [
-            (code, topic, {Partition(topic, number): addresses.get(node) for _, number, node, *_ in entries})
-            for code, topic, is_internal, entries in answer.topics
-            if code != Code.UNKNOWN_TOPIC_OR_PARTITION and not (is_internal and topics is None)
-        ]
-        for _, _, leaders in topics_found:  # First, so that one topic's error hides no other's leaders.
+        found = Description({}, {})
+        for code, topic, is_internal, entries in answer.topics:
+            if code == Code.UNKNOWN_TOPIC_OR_PARTITION or (is_internal and topics is None):
+                continue
+            leaders = {Partition(topic, number): addresses.get(node) for _, number, node, *_ in entries}
             self._leaders |= leaders
-        for code, topic, _ in topics_found:
-            check(code, f"a look-up of topic {topic}")
-        return {topic: sorted(leaders) for _, topic, leaders in topics_found}
+            if code:
+                found.errors[topic] = error_for(code, f"a look-up of topic {topic}")
+            else:
+                self._topics[topic] = sorted(leaders)
+            if topic in self._topics:
+                found.topics[topic] = self._topics[topic]
+        return found
 
     async def ask_any(self, request: Any) -> Any:
         """The bootstrap servers stay the last resort, since every broker may come back elsewhere."""

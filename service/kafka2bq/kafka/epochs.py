@@ -7,7 +7,6 @@ epoch, the leader is asked where the old one ends in its log.
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.types import Array, Int16, Int32, Int64, Schema, String
@@ -20,17 +19,13 @@ _OFFSET_FOR_LEADER_EPOCH = 23  # aiokafka lacks this request.
 _ANY_LEADER = -1
 
 
-class EpochOffset(NamedTuple):
-    """The log that we read had reached this offset within this epoch."""
-
-    epoch: int
-    offset: int
+EpochOffset = tuple[int, int]  # The log that we read had reached this offset within this leader epoch.
 
 
 async def find_truncations(
     cluster: Cluster, epoch_offsets: Mapping[Partition, EpochOffset]
 ) -> dict[Partition, int]:
-    """For each log that falls short of its landmark, the first offset that it lost. One attempt."""
+    """For each log that falls short of what we read, the first offset that it lost. One attempt."""
     truncations = {}
     by_leader: dict[str, dict[Partition, EpochOffset]] = defaultdict(dict)
     for partition, epoch_offset in epoch_offsets.items():
@@ -41,7 +36,7 @@ async def find_truncations(
             for code, number, _epoch, end in entries:
                 partition = Partition(topic, number)
                 check(code, f"a look-up of the leader epochs of {partition}")
-                if 0 <= end < epoch_offsets[partition].offset:
+                if 0 <= end < epoch_offsets[partition][1]:
                     truncations[partition] = end
     return truncations
 
@@ -69,7 +64,7 @@ class _Question(Request[_QuestionV2]):  # type: ignore[misc]
     API_KEY = _OFFSET_FOR_LEADER_EPOCH
 
     def __init__(self, epoch_offsets: Mapping[Partition, EpochOffset]) -> None:
-        self._topics = by_topic((each, (_ANY_LEADER, at.epoch)) for each, at in sorted(epoch_offsets.items()))
+        self._topics = by_topic((each, (_ANY_LEADER, at[0])) for each, at in sorted(epoch_offsets.items()))
 
     def build(self, request_struct_class: type[_QuestionV2]) -> _QuestionV2:
         return request_struct_class(self._topics)

@@ -1,15 +1,16 @@
-"""What has been fetched of one partition."""
+"""Where each partition is fetched from, and what has been fetched of it."""
 
-import asyncio
+import math
 from collections import deque
+from collections.abc import Callable
 
-from kafka2bq.kafka.batches import StoredBatch
+from kafka2bq.kafka.epochs import EpochOffset
 from kafka2bq.kafka.replicas import ReplicaChoice
-from kafka2bq.model import BlockedError, Chunk, Partition, RecordBatch
-from kafka2bq.runtime import Budget
-from kafka2bq.units import KiB
+from kafka2bq.model import ENDLESS, BlockedError, Chunk, Partition
+from kafka2bq.runtime import Account
+from kafka2bq.units import KiB, MiB
 
-_CHUNK_BYTES = 512 * KiB
+_LEAST_AHEAD, _MOST_AHEAD = 256 * KiB, 16 * MiB
 
 
 class OffsetLost(Exception):
@@ -20,70 +21,65 @@ class OffsetLost(Exception):
 
 
 class FetchPosition:
-    """One partition's records from `position` on. They stay compressed until they are looked at."""
+    """One partition's place in the fetcher. It is fetched only while `is_active` is set."""
 
-    def __init__(self, partition: Partition, position: int, budget: Budget, changed: asyncio.Event) -> None:
+    def __init__(self, partition: Partition, buffer: "FetchBuffer") -> None:
         self.partition = partition
-        self.suspended = False
-        self.position = position
-        self.fetch_from = position
-        self.error: BlockedError | OffsetLost | None = None
+        self.buffer = buffer
+        # Whoever reads the partition sets these, through the fetcher.
+        self.is_active = False
+        self.offset = 0  # the next to fetch
+        self.stop = ENDLESS
+        # The fetcher adds to these, and the reader takes from them.
+        self.chunks: deque[Chunk] = deque()
+        self.error: BlockedError | OffsetLost | None = None  # It follows the chunks.
+        # What the fetcher has learnt of the log.
+        self.end = -1  # the last stable offset
+        self.answered_at = -math.inf
+        self.bytes_per_offset = 1024.0
+        self.is_starved = False  # It had records, and the last answer held none of them.
+        self.epoch: EpochOffset | None = None
         self.replica = ReplicaChoice()
-        self._batches: deque[StoredBatch] = deque()
-        self._budget = budget
-        self._changed = changed
-        self._arrived = asyncio.Event()
+        self.broker: str | None = None
+        self.retry_at = -math.inf
 
-    async def ready(self) -> None:
-        """Wait until `peek` has something to show, if only that some offsets hold no record."""
-        if self.suspended:
-            self.suspended = False
-            self._changed.set()
-        while self.position >= self.fetch_from:
-            if self.error:
-                raise self.error
-            self._arrived.clear()
-            await self._arrived.wait()
 
-    def peek(self, before: int) -> Chunk:
-        """The next records, up to a size that takes about a millisecond to encode."""
-        opened: list[RecordBatch] = []
-        end, size = min(before, self.fetch_from), 0
-        for stored in self._batches:
-            if stored.base_offset >= end or size >= _CHUNK_BYTES:
-                end = min(end, stored.base_offset)
-                break
-            try:
-                batch = stored.open()
-            except BlockedError:
-                if not opened:
-                    raise
-                end = stored.base_offset
-                break
-            opened.append(batch)
-            size += len(batch.data)
-        return Chunk(self.partition, self.position, end, tuple(opened))
+class FetchBuffer:
+    """The fetched chunks of some partitions that are read together, such as those of a topic.
 
-    def advance(self, offset: int) -> None:
-        self.position = offset
-        self.fetch_from = max(offset, self.fetch_from)
-        freed = 0
-        while self._batches and self._batches[0].next_offset <= offset:
-            freed += self._batches.popleft().nbytes
-        self._budget.release(freed)
+    It asks for about a second of what its reader takes, so that a slow reader holds little.
+    """
 
-    def suspend(self) -> None:
-        """Give the fetched bytes back, and fetch nothing until the next call of `ready`."""
-        self._budget.release(sum(batch.nbytes for batch in self._batches))
-        self._batches.clear()
-        self.fetch_from, self.error, self.suspended = self.position, None, True
+    def __init__(self, account: Account, on_arrival: Callable[[], object]) -> None:
+        self.waiting: dict[Partition, FetchPosition] = {}  # those with chunks or an error, the oldest first
+        self.on_arrival = on_arrival
+        self.account = account
+        self.lease = account.lease(0)
+        self._pace = 0.0  # bytes taken in about the last second
+        self._paced_at = 0.0
 
-    def receive(self, batches: list[StoredBatch], next_offset: int) -> None:
-        self._budget.take(sum(batch.nbytes for batch in batches))
-        self._batches += batches
-        self.fetch_from = next_offset
-        self._arrived.set()
+    def room(self, now: float) -> int:
+        """It is 0 until half is taken, so that fetches are few and large."""
+        ahead = min(max(round(self._pace_at(now)), _LEAST_AHEAD), _MOST_AHEAD)
+        return min(self.account.room, ahead - self.lease.size) if self.lease.size <= ahead // 2 else 0
 
-    def fail(self, error: BlockedError | OffsetLost) -> None:
-        self.error = error
-        self._arrived.set()
+    def taken(self, positions: list[FetchPosition], nbytes: int, now: float) -> None:
+        """The first chunks of these positions, which held `nbytes` in all, were read in whole or in part."""
+        for position in positions:
+            if (chunk := position.chunks[0]).first_offset < chunk.next_offset:
+                nbytes -= chunk.nbytes
+                continue
+            position.chunks.popleft()
+            if not (position.chunks or position.error):
+                del self.waiting[position.partition]
+        self.lease.resize(self.lease.size - nbytes)
+        self._pace, self._paced_at = max(0, self._pace_at(now) + nbytes), now
+
+    def clear(self, position: FetchPosition) -> None:
+        self.lease.resize(self.lease.size - sum(chunk.nbytes for chunk in position.chunks))
+        position.chunks.clear()
+        position.error = None
+        self.waiting.pop(position.partition, None)
+
+    def _pace_at(self, now: float) -> float:
+        return self._pace * math.exp(self._paced_at - now)

@@ -1,18 +1,20 @@
 """Which column each value goes to, with no I/O. A schema and a table's columns make a `Plan`, once."""
 
-from kafka2bq.mapping.columns import Column, Layout
+from kafka2bq.mapping.columns import Column, Layout, TableSchema
 from kafka2bq.mapping.descriptor import descriptor_for
 from kafka2bq.mapping.evolution import Evolution, columns_for, evolve
 from kafka2bq.mapping.keys import with_key
 from kafka2bq.mapping.plan import Plan
-from kafka2bq.mapping.planner import build_plan
+from kafka2bq.mapping.planner import ColumnTypeError, build_plan
 from kafka2bq.mapping.protobuf import delimiter
 
 __all__ = [
     "Column",
+    "ColumnTypeError",
     "Evolution",
     "Layout",
     "Plan",
+    "TableSchema",
     "build_plan",
     "columns_for",
     "delimiter",

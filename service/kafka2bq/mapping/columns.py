@@ -1,6 +1,6 @@
 """The columns of a BigQuery table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -8,6 +8,7 @@ from kafka2bq.limits import NUMERIC_DIGITS, Digits
 
 Output = Literal["json", "protobuf"]  # for insertAll, and for the Storage Write API
 
+_ENCODED_BY = ("precision", "scale", "defaultValueExpression")
 _SYNONYMS = {
     "INTEGER": "INT64",
     "FLOAT": "FLOAT64",
@@ -82,6 +83,23 @@ class Column:
         if self.type == "RECORD":
             element = f"STRUCT<{', '.join(f'{quote(each.name)} {each.sql_type}' for each in self.fields)}>"
         return f"ARRAY<{element}>" if self.mode == "REPEATED" else element
+
+
+@dataclass(frozen=True, slots=True)
+class TableSchema:
+    """All of a table that decides how its rows are encoded. Descriptions and policy tags do not."""
+
+    columns: tuple[Column, ...] = ()
+    created: float = 0  # in seconds since 1970, so that a table that was made anew differs
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], created: float = 0) -> Self:
+        return cls(tuple(map(_essence, columns)), created)
+
+
+def _essence(column: Column) -> Column:
+    extra = {key: value for key, value in column.extra.items() if key in _ENCODED_BY}
+    return Column(column.name, column.type, column.mode, tuple(map(_essence, column.fields)), extra=extra)
 
 
 def quote(name: str) -> str:

@@ -48,8 +48,15 @@ _PLAIN = {
 _DOUBLE_DIGITS = 308
 
 
+class ColumnTypeError(BlockedError):
+    """A column is missing, cannot hold its value, or is REQUIRED and gets none."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("column_type", message)
+
+
 def build_plan(schema: Schema, table: Sequence[Column], layout: Layout) -> Plan:
-    """Raises BlockedError where a column is missing, cannot hold its value, or is REQUIRED and gets none."""
+    """Raises ColumnTypeError or SchemaError."""
     value, key = split_key(schema)
     name = layout.metadata_column
     metadata = shapes.find(table, name) if name else None
@@ -137,8 +144,7 @@ class _Planner:
         filled = {member.name for member in members if member.node is not Null.OMIT}
         for column in columns:
             if column.needs_value and column.name not in filled:
-                raise BlockedError(
-                    "column_type",
+                raise ColumnTypeError(
                     f"column {prefix}{column.name} is REQUIRED, but {self._sender} has no such field. "
                     "Make the column NULLABLE, or set bigquery.schema_updates to add_and_relax.",
                 )
@@ -194,16 +200,12 @@ class _Planner:
             struct.members = tuple(Member(part.name, inner(part.type)) for part in shapes.parts(schema))
         return self._json_records[schema]
 
-    def _missing(self, path: str, schema: Schema) -> BlockedError:
-        return BlockedError(
-            "column_type", f"there is no column {path}, for which {self._sender} sends {schema.name}."
-        )
+    def _missing(self, path: str, schema: Schema) -> ColumnTypeError:
+        return ColumnTypeError(f"there is no column {path}, for which {self._sender} sends {schema.name}.")
 
-    def _mismatch(self, path: str, column: Column, schema: Schema) -> BlockedError:
+    def _mismatch(self, path: str, column: Column, schema: Schema) -> ColumnTypeError:
         actual = f"REPEATED {column.type}" if column.mode == "REPEATED" else column.type
-        return BlockedError(
-            "column_type", f"column {path} is {actual}, but {self._sender} sends {schema.name}."
-        )
+        return ColumnTypeError(f"column {path} is {actual}, but {self._sender} sends {schema.name}.")
 
 
 def _null_in(column: Column) -> Null:

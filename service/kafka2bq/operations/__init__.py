@@ -1,12 +1,11 @@
 """The jobs besides streaming. Each is a blocking call that returns its result as data."""
 
+from kafka2bq.dead_letters import Listing, Replayed
 from kafka2bq.operations.backfill import Backfilled, backfill
 from kafka2bq.operations.check import Checkup, Finding, check, check_schema
+from kafka2bq.operations.dead_letters import list_dead_letters, replay_dead_letters
 from kafka2bq.operations.lag import lag
 from kafka2bq.operations.lag_report import LagRates, LagReport
-from kafka2bq.operations.listing import Listing, list_dead_letters
-from kafka2bq.operations.replay import replay_dead_letters
-from kafka2bq.operations.replayer import Replayed
 from kafka2bq.operations.verify import Account, Counts, Verification, verify
 
 __all__ = [

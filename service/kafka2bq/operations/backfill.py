@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from kafka2bq.config import Config
-from kafka2bq.model import Partition
+from kafka2bq.model import Partition, Position
 from kafka2bq.operations.spans import cut_by_retention, spans_between
-from kafka2bq.pipeline import Context, Pipeline, Progress, Summary, launch, preflight
-from kafka2bq.runtime import Supervisor
+from kafka2bq.pipeline import Context, PartitionState, Pipeline, Progress, Summary, launch, preflight
+from kafka2bq.runtime import Supervisor, wait_while
 
 _POLL_SECONDS = 0.1
 
@@ -27,25 +27,30 @@ def backfill(
         began = time.monotonic()
         spans = await spans_between(context.cluster, await preflight(context), since, until)
         expired = await cut_by_retention(context.cluster, spans)
-        flow = Pipeline(context, spans, table)
         async with Supervisor() as supervisor:
-            flowing = supervisor.spawn(flow.run())
-            while not (flowing.done() or flow.is_stuck or stop.is_set()):
-                await asyncio.wait([flowing], timeout=_POLL_SECONDS)
+            pipeline = context.pipeline(supervisor, table)
+            supervisor.spawn_daemon(pipeline.run())
+            states = [_begin(pipeline, partition, span) for partition, span in spans.items()]
+            while not (all(each.is_finished for each in states) or pipeline.is_stuck or stop.is_set()):
+                await asyncio.sleep(_POLL_SECONDS)
                 if progress:
-                    progress(_done(flow, spans), sum(map(len, spans.values())))
-            flow.drain()
-            await asyncio.wait([flowing])
-        return Backfilled(
-            **context.tally.as_dict(),
-            seconds=time.monotonic() - began,
-            blocked=flow.blocked,
-            complete=all(lane.finished for lane in flow.lanes),
-            expired=[str(partition) for partition in expired],
-        )
+                    done = sum(each.ledger.acknowledged - spans[each.partition].start for each in states)
+                    progress(done, sum(map(len, spans.values())))
+            pipeline.drain(states)
+            await wait_while(lambda: any(each.pending for each in states))
+            return Backfilled(
+                **context.tally.as_dict(),
+                seconds=time.monotonic() - began,
+                blocked={str(partition): str(error) for partition, error in pipeline.blocked.items()},
+                complete=all(each.is_finished for each in states),
+                expired=[str(partition) for partition in expired],
+            )
 
     return launch(config, load, grace=config.flow.shutdown_timeout)
 
 
-def _done(flow: Pipeline, spans: dict[Partition, range]) -> int:
-    return sum(lane.ledger.acknowledged - spans[lane.partition].start for lane in flow.lanes)
+def _begin(pipeline: Pipeline, partition: Partition, span: range) -> PartitionState:
+    state = pipeline.add(partition)
+    state.start(Position(span.start), span.stop, is_committed=True)
+    pipeline.review(state)
+    return state

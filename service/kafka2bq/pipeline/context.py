@@ -1,4 +1,4 @@
-"""All that outlives an assignment."""
+"""The clients of one process, made from its config. Commands take from here what their parts need."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
@@ -9,10 +9,11 @@ from kafka2bq.bigquery import BigQuery
 from kafka2bq.config import Config
 from kafka2bq.dead_letters import DeadLetterTopic
 from kafka2bq.kafka import Cluster
-from kafka2bq.pipeline.topic_encoder import TopicEncoder
+from kafka2bq.pipeline.pipeline import Pipeline
 from kafka2bq.registry import RegistryClient, SchemaFile, Schemas
-from kafka2bq.runtime import RateLimiter
+from kafka2bq.runtime import Supervisor
 from kafka2bq.telemetry import Tally
+from kafka2bq.topic_encoder import TopicEncoder
 
 
 class Context:
@@ -23,7 +24,6 @@ class Context:
         self.schemas = _schemas(config, http)
         self.dead_letters = DeadLetterTopic(cluster, topic) if (topic := config.dead_letters.topic) else None
         self.tally = Tally()
-        self.rate_limiter = RateLimiter(config.flow.max_bytes_per_second)
         self._encoders: dict[tuple[str, str | None], TopicEncoder] = {}
 
     def encoder(self, topic: str, table: str | None = None) -> TopicEncoder:
@@ -32,6 +32,19 @@ class Context:
             destination = self.bigquery.table(self.config.bigquery.table_for(topic, table))
             self._encoders[topic, table] = TopicEncoder(self.config, self.schemas, destination, table)
         return self._encoders[topic, table]
+
+    def pipeline(self, supervisor: Supervisor, table: str | None = None) -> Pipeline:
+        """With a table of its own, as for a backfill, it commits nothing and so delivers at least once."""
+        return Pipeline(
+            self.config,
+            self.cluster,
+            self.bigquery,
+            lambda topic: self.encoder(topic, table),
+            self.dead_letters,
+            self.tally,
+            supervisor,
+            exactly_once=table is None and self.config.bigquery.delivery == "exactly_once",
+        )
 
 
 @asynccontextmanager

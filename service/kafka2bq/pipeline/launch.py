@@ -15,9 +15,9 @@ from kafka2bq.model import BlockedError, Failure, Stopped
 from kafka2bq.pipeline.catch_up import Progress
 from kafka2bq.pipeline.context import Context, open_context
 from kafka2bq.pipeline.service import Service, Summary
-from kafka2bq.pipeline.topic_encoder import engine_for
 from kafka2bq.runtime import Supervisor, tune_memory
-from kafka2bq.telemetry import configure_logs, log, metrics, serving
+from kafka2bq.telemetry import configure_logs, flush_logs, log, metrics, serving
+from kafka2bq.topic_encoder import engine_for
 
 T = TypeVar("T")
 
@@ -72,4 +72,7 @@ def launch(config: Config, job: Callable[[Context, asyncio.Event], Awaitable[T]]
     if not structlog.is_configured():
         configure_logs()
     tune_memory()
-    return uvloop.run(main())
+    try:
+        return uvloop.run(main())
+    finally:
+        flush_logs()

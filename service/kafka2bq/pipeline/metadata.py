@@ -1,34 +1,61 @@
-"""What we keep in the metadata of a committed offset: an intent to flush, or a truncation.
+"""What we keep in the metadata of a committed offset: an intent, finished ranges or a truncation.
 
-These are stored formats.
+These are stored formats, and docs/guarantees.md shows them. Version 0.1 may read them after a rollback. It
+blocks on a `kafka2bq:` value that it does not know, ignores keys that it does not know within an intent,
+matches the truncation whole, and ignores any other prefix.
 """
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import orjson
 
 from kafka2bq.bigquery import STREAM_NAME, FlushIntent
-from kafka2bq.model import BlockedError
+from kafka2bq.model import ENDLESS, BlockedError, Position
 
 _MARK = "kafka2bq:"
 _TRUNCATED = "kafka2bq-truncated-to:"
+_FINISHED = "kafka2bq-finished:"
 _VERSION = 1
 _OFFSETS = range(2**63)
 
 
-def write_intent(intent: FlushIntent) -> str:
-    return _MARK + orjson.dumps({"version": _VERSION, **intent._asdict()}).decode()
+class Metadata(NamedTuple):
+    intent: FlushIntent | None = None
+    finished: Sequence[range] = ()  # offsets beyond the committed one whose records are stored
+    truncated_to: int | None = None  # where the log ended when it was short of the committed offset
+
+    @classmethod
+    def read(cls, position: Position) -> "Metadata":
+        """Other tools' metadata is ignored. Raises BlockedError for an intent that we cannot carry out."""
+        offset, text = position
+        if text.startswith(_MARK):
+            intent, finished = _read_intent(text)
+            return cls(intent, _read_ranges(offset, finished))
+        if text.startswith(_FINISHED):
+            return cls(finished=_read_ranges(offset, text.removeprefix(_FINISHED)))
+        match = re.fullmatch(rf"{_TRUNCATED}([0-9]{{1,18}})", text)
+        return cls(truncated_to=int(match[1]) if match else None)
+
+    def at(self, offset: int, room: int) -> Position:
+        """Ranges that do not fit in `room` characters are left out, and may be written twice."""
+        finished = _write_ranges(offset, self.finished, room) if self.finished else ""
+        if self.intent:
+            fields = {
+                "version": _VERSION,
+                **self.intent._asdict(),
+                **({"finished": finished} if finished else {}),
+            }
+            return Position(offset, _MARK + orjson.dumps(fields).decode())
+        if self.truncated_to is not None:
+            return Position(offset, f"{_TRUNCATED}{self.truncated_to}")
+        return Position(offset, finished and _FINISHED + finished)
 
 
-def holds_intent(metadata: str) -> bool:
-    """Other tools write metadata too."""
-    return metadata.startswith(_MARK)
-
-
-def read_intent(metadata: str) -> FlushIntent:
-    """Raises BlockedError for one that this version cannot carry out."""
+def _read_intent(text: str) -> tuple[FlushIntent, str]:
     try:
-        intent = orjson.loads(metadata.removeprefix(_MARK))
+        intent = orjson.loads(text.removeprefix(_MARK))
     except ValueError:
         intent = None
     match intent:
@@ -45,19 +72,31 @@ def read_intent(metadata: str) -> FlushIntent:
                 and to in _OFFSETS
                 and offset in _OFFSETS
             ):
-                return FlushIntent(stream, to, offset, time)
+                return FlushIntent(stream, to, offset, time), str(intent.get("finished"))
     raise BlockedError(
         "unknown_intent",
-        f"The committed offset holds an intent that this version cannot read: {metadata[:300]}. "
+        f"The committed offset holds an intent that this version cannot read: {text[:300]}. "
         "Run the version that wrote it, and stop that in good order. "
         "Resetting the offset also clears the intent, but may repeat or lose rows.",
     )
 
 
-def write_truncation(end: int | None) -> str:
-    return "" if end is None else f"{_TRUNCATED}{end}"
+def _write_ranges(offset: int, ranges: Sequence[range], room: int) -> str:
+    """The offset, then for each range the number of unfinished offsets before it and its own length."""
+    text, end = str(offset), offset
+    for each in ranges:
+        if each.start > offset:
+            if len(longer := f"{text},{each.start - end}+{len(each)}") > room:
+                break
+            text, end = longer, each.stop
+    return text if end > offset else ""
 
 
-def read_truncation(metadata: str) -> int | None:
-    match = re.fullmatch(rf"{_TRUNCATED}([0-9]{{1,18}})", metadata)
-    return int(match[1]) if match else None
+def _read_ranges(offset: int, text: str) -> list[range]:
+    """A tool that moves the offset may keep its metadata, which then counts for nothing."""
+    if not re.fullmatch(rf"{offset}(,[1-9][0-9]{{0,17}}\+[1-9][0-9]{{0,17}})+", text):
+        return []
+    ranges = []
+    for gap, length in re.findall(r",(\d+)\+(\d+)", text):
+        ranges.append(range(start := offset + int(gap), offset := start + int(length)))
+    return ranges if offset < ENDLESS else []

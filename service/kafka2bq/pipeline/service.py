@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from kafka2bq.kafka import Evicted, Group, Membership
-from kafka2bq.ledger import ENDLESS
+from kafka2bq.model import ENDLESS
 from kafka2bq.pipeline.catch_up import CatchUp, Progress
-from kafka2bq.pipeline.committer import Committer
+from kafka2bq.pipeline.consumer import Consumer
 from kafka2bq.pipeline.context import Context
 from kafka2bq.pipeline.monitor import Monitor
 from kafka2bq.pipeline.pipeline import Pipeline
@@ -15,8 +16,6 @@ from kafka2bq.pipeline.preflight import preflight
 from kafka2bq.pipeline.start import Start
 from kafka2bq.runtime import Supervisor, run_until
 from kafka2bq.telemetry import Health, log, metrics
-
-_DRAIN_SHARE = 0.85  # of flow.shutdown_timeout. The last commit has the rest.
 
 
 @dataclass(frozen=True)
@@ -32,84 +31,84 @@ class Summary:
 
 
 class Service:
-    def __init__(self, context: Context, stop: asyncio.Event) -> None:
-        self.flow: Pipeline | None = None
+    """Puts the parts together, once for the process."""
+
+    def __init__(self, context: Context, stop: asyncio.Event, clock: Callable[[], float] = time.time) -> None:
+        """`clock` gives seconds since 1970."""
         self.health = Health()
-        self._monitor = Monitor(context, self.health)
         self._context = context
         self._stop = stop
+        self._clock = clock
         self._group = Group(context.cluster, context.config)
         self._catch_up: CatchUp | None = None
+        self._blocked: dict[str, str] = {}
 
     async def run(self, catch_up: bool = False, progress: Progress | None = None) -> Summary:
         """Stream until `stop` is set or, with `catch_up`, until the group has reached the present."""
         began = time.monotonic()
         try:
-            async with Supervisor() as supervisor:
-                if start := await run_until(self._stop, self._prepare(catch_up)):
-                    supervisor.spawn_daemon(self._monitor.run())
-                    if self._catch_up:
-                        supervisor.spawn(self._stop_when_caught_up(self._catch_up, progress))
-                    await self._serve(start)
+            if start := await run_until(self._stop, self._prepare(catch_up)):
+                await self._stream(start, progress)
         finally:
             await self._group.leave()
         return Summary(
-            **self._context.tally.as_dict(), seconds=time.monotonic() - began, blocked=self._blocked()
+            **self._context.tally.as_dict(), seconds=time.monotonic() - began, blocked=self._blocked
         )
 
     async def _prepare(self, catch_up: bool) -> Start:
-        partitions = await preflight(self._context)
-        start = Start(self._context, partitions)
-        await start.check(self._group.coordinator)
+        context, coordinator = self._context, self._group.coordinator
+        partitions = await preflight(context, partial=True)
+        start = Start(context.cluster, context.config.kafka, partitions)
+        await start.check(coordinator, lambda topic: context.encoder(topic).table)
         if catch_up:
-            self._catch_up = await CatchUp.to_now(self._context.cluster, self._group.coordinator, partitions)
+            self._catch_up = await CatchUp.to_now(context.cluster, coordinator, partitions)
         return start
 
-    async def _serve(self, start: Start) -> None:
-        while not self._stop.is_set() and (membership := await run_until(self._stop, self._group.join())):
-            self.health.not_ready = None
-            metrics.REBALANCES.inc()
-            try:
-                async with Supervisor() as supervisor:
-                    supervisor.spawn_daemon(membership.run())
-                    supervisor.spawn(self._revoke_at_stop(membership))
-                    if opened := await run_until(membership.revoked, self._open(membership, start)):
-                        await self._stream(membership, *opened)
-            except Evicted as cause:
-                log.warning("evicted", generation=membership.generation, cause=str(cause))
-            if not self._stop.is_set():
-                self.flow = None
-
-    async def _open(self, membership: Membership, start: Start) -> tuple[Pipeline, Committer]:
-        committed = await membership.committed()
-        starts = await start.positions(membership.partitions, committed)
-        spans = {
-            partition: self._catch_up.span(partition, offset) if self._catch_up else range(offset, ENDLESS)
-            for partition, (offset, _) in starts.items()
-        }
-        flow = Pipeline(
-            self._context, spans, buffered=self._context.config.bigquery.delivery == "exactly_once"
-        )
-        committer = Committer(self._context, membership, flow.lanes, starts, committed)
-        await committer.open()
-        return flow, committer
-
-    async def _stream(self, membership: Membership, flow: Pipeline, committer: Committer) -> None:
-        log.info("assigned", partitions=len(flow.lanes), generation=membership.generation)
-        self.flow, timeout = flow, self._context.config.flow.shutdown_timeout
+    async def _stream(self, start: Start, progress: Progress | None) -> None:
+        context, catch_up = self._context, self._catch_up
         async with Supervisor() as supervisor:
-            supervisor.spawn_daemon(self._monitor.follow(flow))
-            flowing, committing = supervisor.spawn(flow.run()), supervisor.spawn(committer.run())
-            flowing.add_done_callback(lambda _: committer.close())
-            await membership.revoked.wait()
+            pipeline = context.pipeline(supervisor)
+            consumer = Consumer(
+                self._group,
+                pipeline,
+                start,
+                context.bigquery.flush,
+                context.tally,
+                supervisor,
+                lambda partition, offset: catch_up.span(partition, offset).stop if catch_up else ENDLESS,
+                self._clock,
+            )
+            monitor = Monitor(context.cluster, pipeline, self._group.subscription, context.tally, self.health)
+            metrics.IN_FLIGHT_LIMIT.set(context.config.flow.max_in_flight_bytes)
+            for daemon in pipeline.run(), consumer.committer.run(), monitor.run():
+                supervisor.spawn_daemon(daemon)
+            if catch_up:
+                supervisor.spawn(self._stop_when_caught_up(catch_up, pipeline, progress))
+            while not self._stop.is_set() and (membership := await run_until(self._stop, self._group.join())):
+                self.health.not_ready = None
+                metrics.REBALANCES.inc()
+                try:
+                    await self._take_part(membership, consumer)
+                except Evicted as cause:
+                    log.warning("evicted", generation=membership.generation, cause=str(cause))
+                if self._stop.is_set():
+                    blocked = *pipeline.blocked.items(), *self._group.subscription.blocked.items()
+                    self._blocked = {str(name): str(error) for name, error in blocked}
+                consumer.lose(membership.partitions)
 
-            deadline = time.monotonic() + timeout
-            flow.drain()
-            await asyncio.wait([flowing], timeout=timeout * _DRAIN_SHARE)
-            committer.close()
-            await asyncio.wait([committing], timeout=deadline - time.monotonic())
-            if flowing.done() and committing.done() and not committer.leaves_intent:
-                log.info("drained", generation=membership.generation)
+    async def _take_part(self, membership: Membership, consumer: Consumer) -> None:
+        """For one generation. Raises Evicted."""
+        partitions, generation = membership.partitions, membership.generation
+        async with Supervisor() as supervisor:
+            supervisor.spawn_daemon(membership.run(on_deleted=consumer.lose))
+            supervisor.spawn(self._revoke_at_stop(membership))
+            consumer.assign(partitions)
+            await run_until(membership.revoked, consumer.started(partitions))
+            if not membership.revoked.is_set():
+                log.info("assigned", partitions=len(partitions), generation=generation)
+            await membership.revoked.wait()
+            if await consumer.revoke(partitions, self._context.config.flow.shutdown_timeout):
+                log.info("drained", generation=generation)
             else:
                 log.warning(
                     "drain cut short",
@@ -121,9 +120,8 @@ class Service:
         self.health.not_ready = "is draining"
         membership.revoked.set()
 
-    async def _stop_when_caught_up(self, catch_up: CatchUp, progress: Progress | None) -> None:
-        await catch_up.wait(self._group.coordinator, lambda: bool(self.flow and self.flow.is_stuck), progress)
+    async def _stop_when_caught_up(
+        self, catch_up: CatchUp, pipeline: Pipeline, progress: Progress | None
+    ) -> None:
+        await catch_up.wait(self._group.coordinator, lambda: pipeline.is_stuck, progress)
         self._stop.set()
-
-    def _blocked(self) -> dict[str, str]:
-        return self.flow.blocked if self.flow else {}

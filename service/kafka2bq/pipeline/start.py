@@ -1,14 +1,17 @@
 """Where to start in a partition for which the group has no offset."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
 from typing import Protocol, TypeVar
 
-from kafka2bq.config import OtherGroup
-from kafka2bq.kafka import Coordinator, end_offsets, offsets_at, start_offsets
+from kafka2bq.bigquery import Table
+from kafka2bq.config import KafkaConfig, OtherGroup
+from kafka2bq.kafka import EARLIEST, LATEST, Cluster, Coordinator, list_offsets, milliseconds
 from kafka2bq.model import ConfigError, Failure, Partition, Position, RecoverableError
-from kafka2bq.pipeline.context import Context
-from kafka2bq.runtime import retry_forever
+from kafka2bq.runtime import Supervisor, retry_forever
+
+_TABLES_AT_ONCE = 8
 
 T = TypeVar("T")
 
@@ -19,63 +22,76 @@ class Retry(Protocol):
 
 class Start:
     def __init__(
-        self, context: Context, partitions: Collection[Partition], retry: Retry = retry_forever
+        self,
+        cluster: Cluster,
+        config: KafkaConfig,
+        partitions: Collection[Partition],
+        retry: Retry = retry_forever,
     ) -> None:
         """`partitions` are those that exist when the process starts."""
-        self._context = context
+        self._cluster = cluster
         self._retry = retry
-        self._policy = context.config.kafka.start_from
+        self._policy = config.start_from
         self._partitions = set(partitions)
         self._original: set[Partition] = set()  # that were there when the group first started
 
-    async def check(self, group: Coordinator) -> None:
+    async def check(self, group: Coordinator, table_for: Callable[[str], Table]) -> None:
         """Refuse a start that would write rows which the table has, or is getting from someone else."""
         started = await self._started_by(group)
         self._original = set() if started else self._partitions
         if self._policy is None and not started:
-            await self._check_tables_are_empty(group)
+            await self._check_tables_are_empty(group, {table_for(each.topic) for each in self._partitions})
         elif isinstance(self._policy, OtherGroup) and not self._partitions <= started:
-            other = Coordinator(self._context.cluster, self._policy.group)
+            other = Coordinator(self._cluster, self._policy.group)
             await self._check_has_stopped(other)
             if not started:  # Its offsets expire after the takeover, and a topic may be added later still.
                 await self._check_has_offsets(other)
 
-    async def positions(
-        self, partitions: Collection[Partition], committed: Mapping[Partition, Position]
-    ) -> dict[Partition, Position]:
-        new = [partition for partition in partitions if partition not in committed]
-        chosen = await retry_forever(lambda: self.choose(new), through=RecoverableError) if new else {}
-        return {each: committed.get(each) or chosen[each] for each in partitions}
-
-    async def choose(self, partitions: list[Partition]) -> dict[Partition, Position]:
-        """One attempt."""
-        cluster = self._context.cluster
+    async def choose(
+        self, partitions: Collection[Partition]
+    ) -> tuple[dict[Partition, Position], dict[Partition, RecoverableError]]:
+        """One attempt. Returns where each partition starts, or why that cannot be told now."""
         chosen: dict[Partition, int] = {}
         theirs: dict[Partition, Position] = {}  # with their metadata, which may hold an intent to carry out
+        errors: dict[Partition, RecoverableError] = {}
         match self._policy:
             case "latest":
                 # A partition that came later holds only records that came later, and none may be skipped.
-                chosen = await end_offsets(cluster, self._original.intersection(partitions))
+                chosen, errors = await list_offsets(
+                    self._cluster, self._original.intersection(partitions), LATEST
+                )
             case datetime() as time:
-                chosen = await offsets_at(cluster, partitions, time)
+                # The ends come first, so that no record slips in between the two.
+                ends, errors = await list_offsets(self._cluster, partitions, LATEST)
+                found, more_errors = await list_offsets(self._cluster, ends, milliseconds(time))
+                chosen = {each: offset if offset >= 0 else ends[each] for each, offset in found.items()}
+                errors |= more_errors
             case OtherGroup(group=other):
-                theirs = await Coordinator(cluster, other).committed(partitions)
-        rest = [each for each in partitions if each not in chosen and each not in theirs]
-        chosen |= await start_offsets(cluster, rest)
-        return theirs | {partition: Position(offset) for partition, offset in chosen.items()}
+                theirs, errors = await Coordinator(self._cluster, other).read_offsets(partitions)
+        rest = [each for each in partitions if not (each in chosen or each in theirs or each in errors)]
+        earliest, more_errors = await list_offsets(self._cluster, rest, EARLIEST)
+        return theirs | {each: Position(at) for each, at in (chosen | earliest).items()}, errors | more_errors
 
     async def _started_by(self, group: Coordinator) -> set[Partition]:
         return set(await self._retry(lambda: group.committed(self._partitions)))
 
-    async def _check_tables_are_empty(self, group: Coordinator) -> None:
-        for table in {self._context.encoder(partition.topic).table for partition in self._partitions}:
-            # A replica commits before it writes, so rows from one that started with us show as offsets.
-            if await self._retry(table.has_rows) and not await self._started_by(group):
-                raise ConfigError(
-                    f"Group {group.group_id} has no offsets, and {table.id} already has rows, "
-                    "which a start from the beginning could repeat. If kafka.group_id is right, "
-                    "set kafka.start_from to earliest, latest, a time or {group: NAME}."
-                )
+    async def _check_tables_are_empty(self, group: Coordinator, tables: Collection[Table]) -> None:
+        turns = asyncio.Semaphore(_TABLES_AT_ONCE)
+
+        async def check(table: Table) -> None:
+            async with turns:
+                # A replica commits before it writes, so rows from one that started with us show as offsets.
+                if await self._retry(table.has_rows) and not await self._started_by(group):
+                    raise ConfigError(
+                        f"Group {group.group_id} has no offsets, and {table.id} already has rows, "
+                        "which a start from the beginning could repeat. If kafka.group_id is right, "
+                        "set kafka.start_from to earliest, latest, a time or {group: NAME}."
+                    )
+
+        async with Supervisor() as checks:
+            for table in tables:
+                checks.spawn(check(table))
+            await checks.idle()
 
     async def _check_has_stopped(self, other: Coordinator) -> None:
         if members := await self._retry(other.members):

@@ -1,9 +1,11 @@
 """A client of Confluent's Schema Registry API."""
 
+import asyncio
 import ssl
 from typing import Any
 from urllib.parse import quote
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 import aiohttp
 import orjson
@@ -18,6 +20,7 @@ from kafka2bq.runtime import retry_forever
 _SCHEMA_NOT_FOUND = 40403
 _NOT_FOUND = (40401, 40402, _SCHEMA_NOT_FOUND)
 _TIMEOUT = aiohttp.ClientTimeout(total=15)
+_REQUESTS_AT_ONCE = 32
 _HINTS = {
     401: " Check schema_registry.username and password.",
     403: " Give this user read access to the subjects.",
@@ -37,10 +40,13 @@ class RegistryClient:
             self._headers["Authorization"] = login
         self._google = GoogleCredentials() if config.auth == "google" else None
         self._known: dict[SchemaId, Schema] = {}
+        self._turns: WeakValueDictionary[SchemaId, asyncio.Lock] = WeakValueDictionary()
+        self._slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
 
     async def get(self, schema_id: SchemaId) -> Schema:
-        if schema_id not in self._known:
-            self._known[schema_id] = await retry_forever(lambda: self.fetch(schema_id))
+        async with self._turns.setdefault(schema_id, asyncio.Lock()):  # One look-up answers all who ask.
+            if schema_id not in self._known:
+                self._known[schema_id] = await retry_forever(lambda: self.fetch(schema_id))
         return self._known[schema_id]
 
     async def fetch(self, schema_id: SchemaId) -> Schema:
@@ -78,9 +84,12 @@ class RegistryClient:
         token = await self._google.token() if self._google else ""
         headers = self._headers | ({"Authorization": f"Bearer {token}"} if token else {})
         try:
-            async with self._http.get(
-                f"{self._url}/{path}", headers=headers, ssl=self._tls, timeout=_TIMEOUT
-            ) as response:
+            async with (
+                self._slots,
+                self._http.get(
+                    f"{self._url}/{path}", headers=headers, ssl=self._tls, timeout=_TIMEOUT
+                ) as response,
+            ):
                 status, body = response.status, await response.read()
         except aiohttp.ClientConnectorCertificateError as error:
             message = (

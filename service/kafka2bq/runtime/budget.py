@@ -1,69 +1,91 @@
-"""A bound on bytes held."""
+"""One bound on the bytes that any number of tables hold."""
 
-import asyncio
+from typing import Self
 
-# A share may hold this many times what is still free. One that is stuck thus leaves a fifth to the others.
+_RESERVED_SHARE = 0.25  # of the limit. It is divided evenly, so that a quiet table can always get a little.
+# Beyond its reserve, a table may hold this many times what is left for all. Busy tables thus settle at
+# equal shares, and one that is stuck leaves a fifth to the others.
 _GREED = 4
 
 
 class Budget:
-    """Waiting and taking are apart: sizes are known only after the work, so a taker may overdraw."""
+    """Says how much room there is, and never waits. Whoever has no room does not start the work."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.used = 0
-        self.shares: list[Share] = []
-        self._turn = asyncio.Lock()
-        self._freed = asyncio.Event()
+        self.accounts = 0
 
-    async def room(self) -> None:
-        """Waiters pass in order, one for each turn of the event loop, so that none starves the rest."""
-        async with self._turn:
-            await asyncio.sleep(0)
-            while not self.has_room():
-                await self._next_release()
+    @property
+    def free(self) -> int:
+        return self.limit - self.used
 
-    def take(self, size: int) -> None:
+    @property
+    def reserve(self) -> int:
+        """What each account can count on."""
+        return self._reserved // max(1, self.accounts)
+
+    @property
+    def shared(self) -> int:
+        """What is free besides the reserves."""
+        return self.free - self._reserved
+
+    @property
+    def _reserved(self) -> int:
+        return int(self.limit * _RESERVED_SHARE) if self.accounts > 1 else 0
+
+    def lease(self, size: int) -> "Lease":
+        """For bytes that belong to no one table."""
+        return Lease(self, size)
+
+    def charge(self, size: int) -> None:
         self.used += size
 
-    def release(self, size: int) -> None:
-        self.used -= size
-        self._freed.set()
 
-    def share(self) -> "Share":
-        self.shares.append(Share(self))
-        return self.shares[-1]
+class Account:
+    """One table's part of a budget."""
 
-    def has_room(self) -> bool:
-        return self.used < self.limit
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.used = 0
+        budget.accounts += 1
 
-    async def _next_release(self) -> None:
-        self._freed.clear()
-        await self._freed.wait()
+    @property
+    def room(self) -> int:
+        budget = self.budget
+        if budget.accounts == 1:
+            return max(0, budget.free)
+        shared = budget.shared
+        return max(0, min(budget.reserve - self.used, budget.free), min(shared, _GREED * shared - self.used))
+
+    def lease(self, size: int) -> "Lease":
+        return Lease(self, size)
+
+    def charge(self, size: int) -> None:
+        self.used += size
+        self.budget.charge(size)
 
 
-class Share(Budget):
-    """One taker's part of a budget. It can have most of the whole, but cannot keep the others from theirs."""
+class Lease:
+    """Room that is taken before some work, and resized once its true size is known.
 
-    def __init__(self, whole: Budget) -> None:
-        super().__init__(whole.limit)
-        self.releases = 0
-        self._whole = whole
+    Releasing it twice is harmless, so every path may do so.
+    """
 
-    def take(self, size: int) -> None:
-        super().take(size)
-        self._whole.take(size)
+    def __init__(self, lender: Budget | Account, size: int) -> None:
+        self.size = 0
+        self._lender = lender
+        self.resize(size)
 
-    def release(self, size: int) -> None:
-        super().release(size)
-        self.releases += 1
-        self._whole.release(size)
+    def resize(self, size: int) -> None:
+        self._lender.charge(size - self.size)
+        self.size = size
 
-    def has_room(self) -> bool:
-        free = self.limit - self._whole.used
-        if len(self._whole.shares) == 1:
-            return free > 0
-        return not self.used or self.used < _GREED * free
+    def release(self) -> None:
+        self.resize(0)
 
-    async def _next_release(self) -> None:
-        await self._whole._next_release()
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

@@ -1,27 +1,20 @@
 """A bound on bytes a second."""
 
-import asyncio
-import time
+import sys
 
 _BURST_SECONDS = 0.1  # of unused allowance that may be made up for, since timers fire late
 
 
 class RateLimiter:
-    """As with a budget, the size is known only afterwards, so whoever comes next waits it out."""
+    """A size is known only after the work, so whoever comes next waits it out. It is handed the time."""
 
     def __init__(self, bytes_per_second: int | None) -> None:
-        self._rate = bytes_per_second
+        self.bytes_per_second = bytes_per_second or sys.maxsize
         self._free_at = 0.0
-        self._turn = asyncio.Lock()
 
-    @property
-    def is_free(self) -> bool:
-        return time.monotonic() >= self._free_at
+    def delay(self, now: float) -> float:
+        """The seconds until more may be sent."""
+        return max(0, self._free_at - now)
 
-    async def wait(self) -> None:
-        async with self._turn:
-            await asyncio.sleep(self._free_at - time.monotonic())
-
-    def spend(self, size: int) -> None:
-        if self._rate:
-            self._free_at = max(self._free_at, time.monotonic() - _BURST_SECONDS) + size / self._rate
+    def spend(self, size: int, now: float) -> None:
+        self._free_at = max(self._free_at, now - _BURST_SECONDS) + size / self.bytes_per_second

@@ -12,6 +12,7 @@ from structlog.typing import EventDict, Processor
 
 from kafka2bq.model import BlockedError, RecoverableError
 from kafka2bq.telemetry.metrics import RETRIES
+from kafka2bq.telemetry.stderr import StderrHandler
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("kafka2bq")
 
@@ -26,7 +27,7 @@ def configure_logs() -> None:
         if sys.stderr.isatty()
         else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer(default=str)]
     )
-    handler = _Stderr()
+    handler = StderrHandler()
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=stamps,
@@ -41,6 +42,13 @@ def configure_logs() -> None:
         processors=[*stamps, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
+
+
+def flush_logs() -> None:
+    """Wait briefly for the lines so far, so that whatever is printed next follows them."""
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler, StderrHandler):
+            handler.flush()
 
 
 def report_retry(error: RecoverableError) -> None:
@@ -64,9 +72,3 @@ def printable(text: str) -> str:
 
 def _make_printable(_logger: Any, _method: str, event: EventDict) -> EventDict:
     return {key: printable(value) if isinstance(value, str) else value for key, value in event.items()}
-
-
-class _Stderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, since a progress bar swaps stderr to keep lines above itself.
-        sys.stderr.write(self.format(record) + "\n")

@@ -1,6 +1,9 @@
 """Counts of what became of records."""
 
 from dataclasses import dataclass
+from functools import cache
+
+from prometheus_client import Counter
 
 from kafka2bq.telemetry import metrics
 
@@ -17,12 +20,18 @@ class Tally:
         self.rows_written += rows_written
         self.dead_letters += dead_letters
         self.tombstones += tombstones
-        # Adding zero matters too: Prometheus sees no increase in a series that starts above it.
-        metrics.RECORDS_CONSUMED.labels(topic).inc(rows_written + dead_letters + tombstones)
-        metrics.ROWS_WRITTEN.labels(topic).inc(rows_written)
-        metrics.DEAD_LETTERS.labels(topic).inc(dead_letters)
-        metrics.TOMBSTONES.labels(topic).inc(tombstones)
+        amounts = rows_written + dead_letters + tombstones, rows_written, dead_letters, tombstones
+        for counter, amount in zip(_counters(topic), amounts, strict=True):
+            if amount:
+                counter.inc(amount)
 
     def as_dict(self) -> dict[str, int]:
         fates = {name: getattr(self, name) for name in ("rows_written", "dead_letters", "tombstones")}
         return {"records_consumed": sum(fates.values()), **fates}
+
+
+@cache
+def _counters(topic: str) -> list[Counter]:
+    """They start at zero together, since Prometheus sees no increase in a series that starts above it."""
+    families = metrics.RECORDS_CONSUMED, metrics.ROWS_WRITTEN, metrics.DEAD_LETTERS, metrics.TOMBSTONES
+    return [family.labels(topic) for family in families]

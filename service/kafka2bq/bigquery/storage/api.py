@@ -9,7 +9,9 @@ from urllib.parse import quote, urlsplit
 import grpc
 from google.cloud.bigquery_storage_v1 import types
 
+from kafka2bq.bigquery.storage.connection import Connection
 from kafka2bq.bigquery.storage.status import Code, Status
+from kafka2bq.bigquery.table import Table
 from kafka2bq.credentials import GoogleCredentials
 from kafka2bq.model import BlockedError, TableId, TransientError
 
@@ -49,8 +51,15 @@ class WriteApi:
         return str(types.WriteStream.deserialize(answer).name)
 
     async def flush(self, stream: str, offset: int) -> None:
-        request = types.FlushRowsRequest(write_stream=stream, offset=offset)
-        await self._ask("FlushRows", request, f"write_stream={quote(stream)}", _FLUSH_SECONDS)
+        """Rows that an earlier attempt or a former owner has flushed already are no error."""
+        try:
+            await self._flush_rows(stream, offset)
+        except Status as status:
+            if status.code != Code.ALREADY_EXISTS:
+                raise
+
+    def connect(self, table: Table, stream: str) -> Connection:
+        return Connection(self, table, stream)
 
     async def start_appending(self, stream: str) -> tuple[Any, str | None]:
         """An AppendRows call that takes requests as bytes, and the token that it carries."""
@@ -95,6 +104,10 @@ class WriteApi:
     async def close(self) -> None:
         for channel in list(self._calls):
             await channel.close()
+
+    async def _flush_rows(self, stream: str, offset: int) -> None:
+        request = types.FlushRowsRequest(write_stream=stream, offset=offset)
+        await self._ask("FlushRows", request, f"write_stream={quote(stream)}", _FLUSH_SECONDS)
 
     async def _ask(self, name: str, request: Any, routing: str, seconds: float) -> bytes:
         token, channel = await self._token(), self._channel()

@@ -1,9 +1,8 @@
 """One partition's BUFFERED stream: rows are appended at explicit offsets, and show only when flushed."""
 
-import time
 import weakref
 
-from kafka2bq.bigquery.batch import Batch
+from kafka2bq.bigquery.batch import RowBatch
 from kafka2bq.bigquery.storage.api import WriteApi
 from kafka2bq.bigquery.storage.connection import Connection
 from kafka2bq.bigquery.storage.errors import error_for, judge, look_again
@@ -12,6 +11,7 @@ from kafka2bq.bigquery.table import Table
 from kafka2bq.bigquery.unflushed import FlushIntent, StreamGone, UnflushedRows
 from kafka2bq.bigquery.writer import AppendResult
 from kafka2bq.model import TransientError
+from kafka2bq.runtime import now
 
 _OUT_OF_STEP = (Code.ALREADY_EXISTS, Code.OUT_OF_RANGE, Code.NOT_FOUND)
 _DEAD = (Detail.STREAM_FINALIZED, Detail.STREAM_NOT_FOUND, Detail.INVALID_STREAM_STATE)
@@ -28,22 +28,22 @@ class BufferedStream:
         self._api = api
         self._unflushed = unflushed
         self._stream: str | None = None
-        self._made = 0.0  # the stream, by this clock
-        self._table_made = 0.0  # as of then
+        self._made = 0.0  # by `now`, when the stream was created
+        self._table_made = 0.0  # the creation time that the table had then
         self._end = 0
-        self._unanswered: weakref.ref[Batch] | None = None  # Its bytes must not outlive their budget.
+        self._unanswered: weakref.ref[RowBatch] | None = None  # Its bytes must not outlive their budget.
         self._connection: Connection | None = None
 
-    async def send(self, batch: Batch) -> AppendResult:
+    async def send(self, batch: RowBatch) -> AppendResult:
         self._unflushed.check()
         if not self._can_take(batch):
             self._abandon()
         is_repeat = self._unanswered is not None
         stream = self._stream or await self._create(batch)
-        await self._table.ready_for(batch.version)
+        await self._table.ready_for(batch.schema)
         self._unanswered = weakref.ref(batch)
         try:
-            await self._connected(stream).append(batch, self._end)
+            await self._append(stream, batch)
         except Status as status:
             if not (is_repeat and status.code == Code.ALREADY_EXISTS):
                 return await self._failed(status, batch, is_repeat)
@@ -55,17 +55,26 @@ class BufferedStream:
         if self._connection:
             self._connection.close()
 
-    def _can_take(self, batch: Batch) -> bool:
-        # An attempt without an answer may yet be stored, so that offset is bound to those bytes for good.
-        is_free = self._unanswered is None or self._unanswered() is batch
-        # A flush shows all that comes before it, so nothing can follow rows that must never show.
-        return is_free and self._stream != self._unflushed.spoiled and self._table_made == self._table.created
+    async def _append(self, stream: str, batch: RowBatch) -> None:
+        await self._connected(stream).append(batch, self._end)
 
-    async def _failed(self, status: Status, batch: Batch, is_repeat: bool) -> AppendResult:
-        # A table that was made anew answers so for a while, and a stream for each try would use up the quota.
-        is_early = (
-            status.code == Code.NOT_FOUND and not self._end and time.monotonic() < self._made + _YOUNG_SECONDS
+    def _can_take(self, batch: RowBatch) -> bool:
+        return (
+            not (self._is_bound_to_other_rows(batch) or self._is_spoiled())
+            and self._table_made == self._table.created
         )
+
+    def _is_bound_to_other_rows(self, batch: RowBatch) -> bool:
+        """An attempt without an answer may yet be stored, so its offset is bound to those bytes for good."""
+        return self._unanswered is not None and self._unanswered() is not batch
+
+    def _is_spoiled(self) -> bool:
+        """A flush shows all that comes before it, so nothing can follow rows that must never show."""
+        return self._stream == self._unflushed.spoiled
+
+    async def _failed(self, status: Status, batch: RowBatch, is_repeat: bool) -> AppendResult:
+        # A table that was made anew answers so for a while, and a stream for each try would use up the quota.
+        is_early = status.code == Code.NOT_FOUND and not self._end and now() < self._made + _YOUNG_SECONDS
         if not is_early and (status.code in _OUT_OF_STEP or status.detail in _DEAD):
             self._abandon()
             await self._table.refresh()
@@ -75,8 +84,8 @@ class BufferedStream:
             self._unanswered = None
         return await judge(status, batch, self._table)
 
-    async def _create(self, batch: Batch) -> str:
-        self._made, self._table_made = time.monotonic(), self._table.created
+    async def _create(self, batch: RowBatch) -> str:
+        self._made, self._table_made = now(), self._table.created
         try:
             self._stream = await self._api.create_stream(self._table.id)
         except Status as status:
@@ -87,7 +96,7 @@ class BufferedStream:
     def _connected(self, stream: str) -> Connection:
         if not (self._connection and self._connection.usable):
             self.close()
-            self._connection = Connection(self._api, self._table, stream)
+            self._connection = self._api.connect(self._table, stream)
         return self._connection
 
     def _abandon(self) -> None:
@@ -101,8 +110,6 @@ async def flush(api: WriteApi, table: Table, intent: FlushIntent) -> None:
     try:
         await api.flush(intent.stream, intent.flush_to)
     except Status as status:
-        if status.code == Code.ALREADY_EXISTS:
-            return
         is_gone = status.code == Code.NOT_FOUND or status.detail == Detail.STREAM_NOT_FOUND
         if status.code == Code.PERMISSION_DENIED:  # Also the answer for a table that was dropped.
             await table.refresh()

@@ -2,17 +2,19 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 from google.cloud.bigquery_storage_v1 import types
 
-from kafka2bq.bigquery.batch import Batch
-from kafka2bq.bigquery.storage.api import WriteApi
+from kafka2bq.bigquery.batch import RowBatch
 from kafka2bq.bigquery.storage.status import Code, Status
 from kafka2bq.bigquery.table import Table
-from kafka2bq.mapping import delimiter, descriptor_for
+from kafka2bq.mapping import TableSchema, delimiter, descriptor_for
 from kafka2bq.model import TransientError
+
+if TYPE_CHECKING:
+    from kafka2bq.bigquery.storage.api import WriteApi
 
 _ANSWER_SECONDS = 60
 _USE_DEFAULT = types.AppendRowsRequest.MissingValueInterpretation.DEFAULT_VALUE
@@ -24,15 +26,15 @@ class Unattributed(TransientError):
 
 
 class Connection:
-    """Serves one stream and one version of its table. Appends may overlap, and are answered in order."""
+    """Serves one stream and one schema of its table. Appends may overlap, and are answered in order."""
 
-    def __init__(self, api: WriteApi, table: Table, stream: str) -> None:
+    def __init__(self, api: "WriteApi", table: Table, stream: str) -> None:
         self.appends = 0  # in flight
         self._api = api
         self._table = table
         self._stream = stream
-        self._version = table.version
-        self._descriptor = descriptor_for(table.columns)
+        self._schema: TableSchema | None = table.schema
+        self._descriptor = descriptor_for(table.schema.columns)
         self._call: Any = None
         self._token: str | None = None
         self._closed = False
@@ -43,9 +45,9 @@ class Connection:
     def usable(self) -> bool:
         """The server also ends a call that has been idle."""
         ended = self._closed or (self._call is not None and self._call.done())
-        return not ended and self._version == self._table.version
+        return not ended and self._schema is self._table.schema
 
-    async def append(self, batch: Batch, offset: int | None = None) -> None:
+    async def append(self, batch: RowBatch, offset: int | None = None) -> None:
         """One attempt. Raises Status, TransientError or BlockedError."""
         self.appends += 1
         try:
@@ -61,7 +63,7 @@ class Connection:
         if response.HasField("error") or response.row_errors:
             status = Status.of_response(response)
             if not status.row_errors:
-                self._version = -1  # A new call may reach a server that is better informed.
+                self._schema = None  # A new call may reach a server that is better informed.
             raise self._api.sort(status, self._token)
         self._api.answered()
 
@@ -70,7 +72,7 @@ class Connection:
         if self._call:
             self._call.cancel()
 
-    async def _exchange(self, batch: Batch, offset: int | None) -> Any:
+    async def _exchange(self, batch: RowBatch, offset: int | None) -> Any:
         async with self._writing:
             self._check_open()
             if first := self._call is None:
@@ -97,7 +99,7 @@ class Connection:
         if self._closed:
             raise TransientError("bigquery_unreachable", "The connection to BigQuery was lost.")
 
-    def _request(self, batch: Batch, offset: int | None, first: bool) -> bytes:
+    def _request(self, batch: RowBatch, offset: int | None, first: bool) -> bytes:
         """The rows are protobuf already, so only what goes around them is built."""
         head = types.AppendRowsRequest.pb()(
             write_stream=self._stream,

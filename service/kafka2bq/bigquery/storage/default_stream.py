@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from kafka2bq.bigquery.batch import Batch
+from kafka2bq.bigquery.batch import RowBatch
 from kafka2bq.bigquery.storage.api import WriteApi, table_name
 from kafka2bq.bigquery.storage.connection import Connection, Unattributed
 from kafka2bq.bigquery.storage.errors import judge
@@ -23,12 +23,12 @@ class DefaultStream:
         self._api = api
         self._connections: list[Connection] = []
 
-    async def send(self, batch: Batch) -> AppendResult:
+    async def send(self, batch: RowBatch) -> AppendResult:
         try:
             try:
                 await self._connection().append(batch)
             except Unattributed:
-                await self._table.ready_for(batch.version)
+                await self._table.ready_for(batch.schema)
                 with closing(self._connect()) as alone:
                     await alone.append(batch)
         except Status as status:
@@ -36,8 +36,8 @@ class DefaultStream:
         return AppendResult()
 
     def close(self) -> None:
-        for connection in self._connections:
-            connection.close()
+        while self._connections:
+            self._connections.pop().close()
 
     def _connection(self) -> Connection:
         """The first that has room, so that the later ones fall idle when they are not needed."""
@@ -51,4 +51,4 @@ class DefaultStream:
         return self._connections[-1]
 
     def _connect(self) -> Connection:
-        return Connection(self._api, self._table, f"{table_name(self._table.id)}/streams/_default")
+        return self._api.connect(self._table, f"{table_name(self._table.id)}/streams/_default")

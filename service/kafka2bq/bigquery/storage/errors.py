@@ -2,7 +2,7 @@
 
 import re
 
-from kafka2bq.bigquery.batch import Batch
+from kafka2bq.bigquery.batch import RowBatch
 from kafka2bq.bigquery.storage.status import Code, Detail, Status
 from kafka2bq.bigquery.table import Table
 from kafka2bq.bigquery.writer import AppendResult, RequestRejected
@@ -16,7 +16,7 @@ _LAG = re.compile("missing required|required (field|column)|cannot be empty", re
 _LAG_IN_A_ROW = re.compile(r"missing required|field value of \S+ cannot be empty", re.IGNORECASE)
 
 
-async def judge(status: Status, batch: Batch, table: Table) -> AppendResult:
+async def judge(status: Status, batch: RowBatch, table: Table) -> AppendResult:
     """For an append that failed. Raises as `Sender.send` does."""
     await look_again(status, batch, table)
     if status.row_errors:
@@ -30,11 +30,11 @@ async def judge(status: Status, batch: Batch, table: Table) -> AppendResult:
     raise error_for(status, table)
 
 
-async def look_again(status: Status, batch: Batch, table: Table) -> None:
+async def look_again(status: Status, batch: RowBatch, table: Table) -> None:
     """Raises StaleRows if a change to the table explains the failure."""
     if status.code in _ABOUT_THE_TABLE:
         await table.refresh()
-        await table.ready_for(batch.version)
+        await table.ready_for(batch.schema)
 
 
 def error_for(status: Status, table: Table) -> RecoverableError:

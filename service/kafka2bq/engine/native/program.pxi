@@ -15,6 +15,7 @@ cpdef enum Fact:
 
 
 cpdef enum Kind:
+    # The nulls come last.
     SCALAR, STRUCT, REPEATED, DICTIONARY, CHOICE, JSON, NULL_OMIT, NULL_WRITE, NULL_EMPTY, NULL_REFUSE
 
 
@@ -34,6 +35,17 @@ cdef struct Node:
     Py_ssize_t count
     int64_t size, per_second
     int scale, column_scale, whole_room, fraction_room
+
+
+cdef struct Value:
+    # A raw scalar, as a reader hands it to a row writer. Its node's wire type says which field holds it.
+    int64_t integer
+    double real
+    Span span
+
+
+cdef inline double as_double(const Node* node, const Value* value) noexcept:
+    return value.real if node.wire in (FROM_FLOAT, FROM_DOUBLE) else <double>value.integer
 
 
 cdef bytes json_key(str name):

@@ -1,10 +1,16 @@
+from collections.abc import Sequence
+
 from kafka2bq.engine.step import Step
-from kafka2bq.formats import SchemaIds
-from kafka2bq.formats.framing import Framing
-from kafka2bq.mapping import Plan
+from kafka2bq.formats.framing import Framing, SchemaIds
+from kafka2bq.mapping import Plan, TableSchema
 from kafka2bq.model import Chunk
+
+def scan_batches(data: bytes) -> tuple[int, int, int]: ...
 
 class NativeEngine:
     def __init__(self, framing: Framing, avro_keys: bool) -> None: ...
     def learn(self, ids: SchemaIds, plan: Plan | None) -> None: ...
-    def run(self, chunk: Chunk, now: int) -> Step: ...
+    def forget(self, ids: SchemaIds) -> None: ...
+    def run(
+        self, chunks: Sequence[Chunk], schema: TableSchema, room: int, look_ahead: int, now: int
+    ) -> Step: ...

@@ -1,28 +1,26 @@
 """Runs plans over records, one Python object at a time."""
 
-from array import array
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import orjson
 
-from kafka2bq.engine.records import read_records
-from kafka2bq.engine.reference.bookmarks import Bookmarks
 from kafka2bq.engine.reference.decoding import Decoder
 from kafka2bq.engine.reference.proto_rendering import ProtoRenderer
 from kafka2bq.engine.reference.proto_scalars import proto_scalar
+from kafka2bq.engine.reference.reader import ChunkReader
 from kafka2bq.engine.reference.rendering import Renderer, check_size
 from kafka2bq.engine.reference.scalars import scalar
+from kafka2bq.engine.reference.work import Work
 from kafka2bq.engine.step import KAFKA_TIMES, Step, row_opening
 from kafka2bq.formats import SchemaIds
 from kafka2bq.formats.framing import Framing, Unframed, unframe
 from kafka2bq.formats.wire import DecodeError, blaming_the_key, varint
-from kafka2bq.limits import SLOW_STEP_BYTES, STEP_INVALID_RECORDS
-from kafka2bq.mapping import Plan
+from kafka2bq.mapping import Plan, TableSchema
 from kafka2bq.mapping.columns import Output
 from kafka2bq.mapping.plan import Fact, Key, Metadata, Node
 from kafka2bq.mapping.protobuf import ROW_TAG, counted
-from kafka2bq.model import Chunk, Partition, Record, Rows
-
-_RECORD_COST = 32  # in bytes, so that a run of tombstones also ends a step
+from kafka2bq.model import BlockedError, Chunk, Partition, Record
 
 
 class ReferenceEngine:
@@ -31,37 +29,62 @@ class ReferenceEngine:
         self._avro_keys = avro_keys
         self._plans: dict[SchemaIds, Plan | None] = {}
         self._decoders: dict[Node, Decoder] = {}
-        self._bookmarks = Bookmarks()
 
     def learn(self, ids: SchemaIds, plan: Plan | None) -> None:
         self._plans[ids] = plan
 
-    def run(self, chunk: Chunk, now: int) -> Step:
-        data, ends, offsets = bytearray(), array("q"), array("q")
-        invalid: list[Record] = []
-        tombstones, work, next_offset, unknown_schema = 0, 0, chunk.next_offset, None
-        for record in read_records(self._bookmarks.resume(chunk)):
-            if max(work, len(data)) >= SLOW_STEP_BYTES or len(invalid) >= STEP_INVALID_RECORDS:
-                next_offset = record.offset
+    def forget(self, ids: SchemaIds) -> None:
+        self._plans.pop(ids, None)
+
+    def run(self, chunks: Sequence[Chunk], schema: TableSchema, room: int, look_ahead: int, now: int) -> Step:
+        work = Work(room)
+        for chunk in chunks:
+            if work.is_enough:
                 break
-            work += _RECORD_COST + len(record.value or b"")
-            if record.value is None:
-                tombstones += 1
-                continue
-            try:
-                message = unframe(record, self._framing, self._avro_keys)
-                if message.ids not in self._plans:
-                    next_offset, unknown_schema = record.offset, record
-                    break
-                data += self.row(message, record, chunk.partition, now)
-            except DecodeError:
-                invalid.append(record)
+            work.chunks_read += 1
+            self._read(chunk, work, look_ahead, now)
+        return work.as_step(schema)
+
+    def _read(self, chunk: Chunk, work: Work, look_ahead: int, now: int) -> None:
+        reader = chunk.reader = chunk.reader if isinstance(chunk.reader, ChunkReader) else ChunkReader(chunk)
+        until = reached = min(chunk.until, chunk.next_offset)
+        for item in reader:
+            if isinstance(item, Record) and item.offset >= until:
+                break
+            if isinstance(item, BlockedError):
+                work.stops[chunk] = item
+            elif isinstance(item, int) or item.offset < max(chunk.first_offset, work.next_offset):
+                work.pass_over(item)
+            elif unknown := self._unknown_schemas([item], 1):
+                work.stops[chunk] = (
+                    self._unknown_schemas(reader.ahead(), 1 + look_ahead) if look_ahead else unknown
+                )
+                reached = item.offset
+                break
             else:
-                ends.append(len(data))
-                offsets.append(record.offset)
-        if next_offset == chunk.next_offset:
-            self._bookmarks.forget(chunk.partition)
-        return Step(Rows(bytes(data), ends, offsets), invalid, set(), tombstones, next_offset, unknown_schema)
+                work.add(chunk, item, self._try_row(item, chunk.partition, now))
+            if work.is_enough or chunk in work.stops:
+                reached = max(chunk.first_offset, work.next_offset)
+                reader.skip()
+                break
+        work.end_run(chunk, reached)
+
+    def _unknown_schemas(self, records: Iterable[Record], most: int) -> list[SchemaIds]:
+        found: dict[SchemaIds, None] = {}
+        for record in records:
+            with suppress(DecodeError):
+                ids = unframe(record, self._framing, self._avro_keys).ids
+                if record.value is not None and ids not in self._plans:
+                    found[ids] = None
+            if len(found) == most:
+                break
+        return list(found)
+
+    def _try_row(self, record: Record, partition: Partition, now: int) -> bytes | None:
+        with suppress(DecodeError):
+            if record.value is not None:
+                return self.row(unframe(record, self._framing, self._avro_keys), record, partition, now)
+        return None
 
     def row(self, message: Unframed, record: Record, partition: Partition, now: int) -> bytes:
         if (plan := self._plans[message.ids]) is None:

@@ -3,13 +3,12 @@
 from collections.abc import Collection
 
 from aiokafka.protocol.admin import DescribeConfigsRequest
-from aiokafka.protocol.fetch import FetchRequest
 
-from kafka2bq.kafka.admin.offsets import READ_COMMITTED
-from kafka2bq.kafka.batches import committed_batches
-from kafka2bq.kafka.cluster import Cluster, by_partition, by_topic
+from kafka2bq.engine import committed_batches, scan_batches
+from kafka2bq.kafka.cluster import Cluster
 from kafka2bq.kafka.protocol.errors import Code, check
-from kafka2bq.model import Partition
+from kafka2bq.kafka.protocol.fetch import Fetch
+from kafka2bq.model import Chunk, Partition
 
 _TOPIC = 2
 _MARKERS_TO_SKIP = 8
@@ -20,18 +19,18 @@ async def time_at(cluster: Cluster, partition: Partition, offset: int) -> float 
     leader = cluster.require_leader(partition)
     for _ in range(_MARKERS_TO_SKIP):
         # Asked for one byte, a broker sends exactly one batch.
-        request = FetchRequest(0, 0, 1, READ_COMMITTED, by_topic([(partition, (offset, 1))]))
-        answer = await cluster.connection(leader, "look-ups").send(request)
-        code, *_, fetched = by_partition(answer.topics).get(partition, (0, b""))
+        answer = await cluster.connection(leader, "look-ups").send(Fetch([(partition, offset, 1)], 0, 0, 1))
+        if not answer.partitions:
+            break
+        [(_, _, code, *_, data)] = answer.partitions
         if code == Code.OFFSET_OUT_OF_RANGE:
             break
         check(code, f"a fetch from {partition}")
-        batches, last = committed_batches(fetched or b"", ())
-        if batches:
-            return batches[0].open().produced
-        if not last:
+        if (next_offset := scan_batches(data)[0]) <= offset:
             break
-        offset = last.next_offset
+        for batch in committed_batches(Chunk(partition, offset, next_offset, data)):
+            return batch.produced
+        offset = next_offset
     return None
 
 

@@ -9,10 +9,11 @@ from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from kafka2bq.kafka.cluster import Cluster, by_partition, by_topic
-from kafka2bq.kafka.protocol.errors import check
+from kafka2bq.kafka.protocol.errors import Code, error_for
 from kafka2bq.model import Partition, Position, RecoverableError, TransientError
 
 _GROUP = 0
+_ABOUT_A_TOPIC = (Code.TOPIC_AUTHORIZATION_FAILED, Code.UNKNOWN_TOPIC_OR_PARTITION)
 
 
 class Member(NamedTuple):
@@ -44,27 +45,39 @@ class Coordinator:
             raise
 
     def check(self, code: int, doing: str) -> None:
-        try:
-            check(code, f"{doing} in group {self.group_id}")
-        except RecoverableError:
+        if code:
+            raise self.error_for(code, doing)
+
+    def error_for(self, code: int, doing: str) -> RecoverableError:
+        if code not in _ABOUT_A_TOPIC:
             self._address = None
-            raise
+        return error_for(code, f"{doing} in group {self.group_id}")
 
     async def committed(self, partitions: Collection[Partition]) -> dict[Partition, Position]:
         """Those for which the group has no offset are left out."""
+        positions, errors = await self.read_offsets(partitions)
+        for error in errors.values():
+            raise error
+        return positions
+
+    async def read_offsets(
+        self, partitions: Collection[Partition]
+    ) -> tuple[dict[Partition, Position], dict[Partition, RecoverableError]]:
+        """Like `committed`, but an error that concerns one partition is returned."""
         if not partitions:
-            return {}
+            return {}, {}
         asked = by_topic((partition, ()) for partition in sorted(partitions))
         numbers = [(topic, [number for (number,) in entries]) for topic, entries in asked]
         answer = await self.send(OffsetFetchRequest(self.group_id, numbers), "offsets")
         # A coordinator that is moving or loading lists nothing, which must not pass for "no offsets".
         self.check(answer.error_code, "a read of offsets")
-        positions = {}
+        positions, errors = {}, {}
         for partition, (offset, metadata, code) in by_partition(answer.topics).items():
-            self.check(code, f"a read of the offset of {partition}")
-            if offset >= 0:
+            if code:
+                errors[partition] = self.error_for(code, f"a read of the offset of {partition}")
+            elif offset >= 0:
                 positions[partition] = Position(offset, metadata or "")
-        return positions
+        return positions, errors
 
     async def members(self) -> list[Member]:
         answer = await self.send(DescribeGroupsRequest([self.group_id]), "offsets")

@@ -1,226 +1,194 @@
-"""Membership of a consumer group, by Kafka's classic protocol."""
+"""One generation of a consumer group: our share of it, its heartbeats and its commits."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
-from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor as RoundRobin
-from aiokafka.coordinator.protocol import ConsumerProtocol
 from aiokafka.protocol.commit import OffsetCommitRequest
-from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
+from aiokafka.protocol.group import HeartbeatRequest
 
-from kafka2bq.config import Config
-from kafka2bq.kafka.cluster import Cluster, by_partition, by_topic
-from kafka2bq.kafka.group.coordinator import Coordinator, assigned
+from kafka2bq.config.client import ClientProperties
+from kafka2bq.kafka.cluster import by_partition, by_topic
+from kafka2bq.kafka.group.coordinator import Coordinator
+from kafka2bq.kafka.group.subscription import Subscription
 from kafka2bq.kafka.protocol.connection import Unanswered
 from kafka2bq.kafka.protocol.errors import Code
-from kafka2bq.model import Partition, Position, RecoverableError
-from kafka2bq.runtime import Supervisor, retry_forever
+from kafka2bq.model import Partition, Position, RecoverableError, TransientError
+from kafka2bq.runtime import Supervisor, now, retry_forever, run_until, wait_for_signal
 from kafka2bq.telemetry import report_retry
+from kafka2bq.units import KiB
 
-Topics = dict[str, list[Partition]]
+Errors = dict[Partition, RecoverableError]
 
 _FENCED = (Code.UNKNOWN_MEMBER_ID, Code.ILLEGAL_GENERATION)
-_BROKERS_RETENTION = -1
-_LEAVE_SECONDS = 2
-_REJOIN_MARGIN_SECONDS = 10
+# The coordinator stores a commit as one batch, and gives either code for one over its topic's limit.
+_TOO_LARGE = (Code.INVALID_COMMIT_OFFSET_SIZE, Code.UNKNOWN_SERVER_ERROR)
+_COMMIT_BYTES, _LEAST_COMMIT_BYTES = 512 * KiB, 4 * KiB
+_RECORD_OVERHEAD = 50  # bytes for each partition in that batch, besides names and metadata
+_LOOK_AGAIN_SECONDS = 1
 
 
 class Evicted(Exception):
     """The partitions may have a new owner already, so nothing more can be committed."""
 
 
-class Group:
-    def __init__(
-        self, cluster: Cluster, config: Config, offset_retention_ms: int = _BROKERS_RETENTION
-    ) -> None:
-        self.offset_retention_ms = offset_retention_ms
-        self.coordinator = Coordinator(cluster, config.kafka.group_id)
-        self.properties = cluster.properties
-        self._cluster = cluster
-        self._config = config
-        self._member_id = ""
-        self._last: Membership | None = None
-        # The group waits this long for a member to hear of a rebalance, drain and come back.
-        self._rebalance_seconds = (
-            self.properties.heartbeat_interval_ms / 1000
-            + config.flow.shutdown_timeout
-            + _REJOIN_MARGIN_SECONDS
-        )
-
-    async def topics(self) -> Topics:
-        """The topics to read, as they are now."""
-        existing = await self._cluster.partitions(self._config.kafka.topics or None)
-        return {topic: partitions for topic, partitions in existing.items() if self._config.reads(topic)}
-
-    async def join(self) -> "Membership":
-        if self._last and self._last.has_unanswered_commit:
-            # That commit could still land on top of a later one, unless its member id is gone by then.
-            await retry_forever(self._leave, through=RecoverableError)
-        self._last = None
-        while not self._last:
-            self._last = await retry_forever(self._try_to_join, through=RecoverableError)
-        return self._last
-
-    async def leave(self) -> None:
-        """Spare the others the wait for our session to time out, if that can be done quickly."""
-        with suppress(RecoverableError, TimeoutError):
-            async with asyncio.timeout(_LEAVE_SECONDS):
-                await self._leave()
-
-    async def _leave(self) -> None:
-        if self._member_id:
-            request = LeaveGroupRequest(self.coordinator.group_id, self._member_id)
-            answer = await self.coordinator.send(request, "group")
-            if answer.error_code != Code.UNKNOWN_MEMBER_ID:
-                self.coordinator.check(answer.error_code, "a request to leave")
-            self._member_id = ""
-
-    async def _try_to_join(self) -> "Membership | None":
-        """Returns None where the protocol asks for another round."""
-        group_id, topics = self.coordinator.group_id, await self.topics()
-        joined = await self._ask(
-            JoinGroupRequest(
-                group_id,
-                self.properties.session_timeout_ms,
-                round(self._rebalance_seconds * 1000),
-                self._member_id,
-                None,
-                ConsumerProtocol.PROTOCOL_TYPE,
-                [(RoundRobin.name, RoundRobin.metadata(sorted(topics)).encode())],
-            )
-        )
-        if not joined:
-            return None
-        self._member_id = joined.member_id
-        assignments = await self._assign(joined.members) if joined.leader_id == joined.member_id else []
-        synced = await self._ask(
-            SyncGroupRequest(group_id, joined.generation_id, joined.member_id, None, assignments)
-        )
-        if not synced:
-            return None
-        partitions = assigned(synced.member_assignment)
-        return Membership(self, joined.generation_id, joined.member_id, partitions, topics)
-
-    async def _ask(self, request: Any) -> Any:
-        answer = await self.coordinator.send(
-            request, "group", self._rebalance_seconds + _REJOIN_MARGIN_SECONDS
-        )
-        match answer.error_code:
-            case Code.MEMBER_ID_REQUIRED:
-                self._member_id = answer.member_id
-            case Code.UNKNOWN_MEMBER_ID:
-                self._member_id = ""
-            case Code.REBALANCE_IN_PROGRESS | Code.ILLEGAL_GENERATION:
-                pass
-            case code:
-                self.coordinator.check(code, "a request to join")
-                return answer
-        return None
-
-    async def _assign(self, members: list[tuple[Any, ...]]) -> list[tuple[str, bytes]]:
-        wishes = {member[0]: ConsumerProtocol.METADATA.decode(member[-1]) for member in members}
-        topics = await self._cluster.partitions(
-            {topic for each in wishes.values() for topic in each.subscription}
-        )
-        shares = RoundRobin.assign(
-            _AssignorView(lambda topic: [p.number for p in topics.get(topic, [])]), wishes
-        )
-        return [(member_id, share.encode()) for member_id, share in shares.items()]
+class MetadataTooLargeError(TransientError):
+    """The brokers' offset.metadata.max.bytes is lower than usual."""
 
 
-@dataclass(frozen=True)
-class _AssignorView:
-    """All that aiokafka's assignor asks of a cluster."""
-
-    partitions_for_topic: Callable[[str], list[int]]
-
-
-@dataclass
 class Membership:
-    """One generation of the group, and our share of it."""
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        subscription: Subscription,
+        properties: ClientProperties,
+        generation: int,
+        member_id: str,
+        partitions: list[Partition],
+        offset_retention_ms: int,
+    ) -> None:
+        self.generation = generation
+        self.member_id = member_id
+        self.partitions = partitions
+        self.revoked = asyncio.Event()  # set once it is time to drain and rejoin
+        self.has_unanswered_commit = False
+        self._coordinator = coordinator
+        self._subscription = subscription
+        self._properties = properties
+        self._offset_retention_ms = offset_retention_ms
+        self._commit_bytes = _COMMIT_BYTES
+        self._topics_in_doubt = asyncio.Event()
+        self._ended = asyncio.Event()
+        self._eviction = "the membership has ended"
 
-    group: Group
-    generation: int
-    member_id: str
-    partitions: list[Partition]
-    topics: Topics
-    revoked: asyncio.Event = field(default_factory=asyncio.Event)  # set once it is time to drain and rejoin
-    has_unanswered_commit: bool = False
+    async def run(self, on_deleted: Callable[[list[Partition]], object] = lambda _: None) -> NoReturn:
+        """Stay a member, whatever the pipeline is waiting for. Ends only by raising Evicted.
 
-    async def run(self) -> None:
-        """Stay a member, whatever the pipeline is waiting for. Ends only by raising Evicted."""
-        async with Supervisor() as supervisor:
-            supervisor.spawn_daemon(self._watch_topics())
-            with suppress(TimeoutError):
-                await self._beat()
-        raise Evicted("no heartbeat got through within session.timeout.ms")
+        `on_deleted` hears of our partitions that no longer exist. Cancelling this abandons any commit.
+        """
+        try:
+            async with Supervisor() as supervisor:
+                supervisor.spawn_daemon(self._watch_topics(on_deleted))
+                with suppress(TimeoutError):
+                    await run_until(self._ended, self._beat())
+                    raise Evicted(self._eviction)
+            raise Evicted("no heartbeat got through within session.timeout.ms")
+        finally:
+            self._ended.set()
 
     async def committed(self) -> dict[Partition, Position]:
         return await retry_forever(
-            lambda: self.group.coordinator.committed(self.partitions), through=RecoverableError
+            lambda: self._coordinator.committed(self.partitions), through=RecoverableError
         )
 
-    async def commit(self, positions: Mapping[Partition, Position]) -> set[Partition]:
-        """Send the commit once, fenced by this generation. Returns the partitions that were stored."""
-        if self.has_unanswered_commit:
-            raise Evicted("a commit got no answer")
-        coordinator = self.group.coordinator
-        offsets = by_topic(sorted(positions.items()))
-        request = OffsetCommitRequest(
-            coordinator.group_id, self.generation, self.member_id, self.group.offset_retention_ms, offsets
-        )
-        self.has_unanswered_commit = True  # Stays set if we are cancelled meanwhile.
+    async def commit(self, positions: Mapping[Partition, Position]) -> Errors:
+        """Send each position once, fenced by this generation. Returns why any partition was not stored."""
+        errors: Errors = {}
         try:
-            answer = await coordinator.send(request, "offsets")
-        except Unanswered as error:
-            raise Evicted("a commit got no answer") from error
-        except RecoverableError as unsent:
+            for part in self._split(positions):
+                errors |= await self._commit(part)
+        except Evicted as cause:
+            self._eviction = str(cause)
+            self._ended.set()
+            raise
+        return errors
+
+    def _split(self, positions: Mapping[Partition, Position]) -> Iterator[dict[Partition, Position]]:
+        part, size = dict[Partition, Position](), 0
+        for partition, position in sorted(positions.items()):
+            if (size := size + self._stored_bytes(partition, position)) > self._commit_bytes and part:
+                yield part
+                part, size = {}, self._stored_bytes(partition, position)
+            part[partition] = position
+        yield part
+
+    def _stored_bytes(self, partition: Partition, position: Position) -> int:
+        return (
+            _RECORD_OVERHEAD + len(self._coordinator.group_id) + len(partition.topic) + len(position.metadata)
+        )
+
+    async def _commit(self, positions: dict[Partition, Position]) -> Errors:
+        if self.has_unanswered_commit or self._ended.is_set():
+            raise Evicted("a commit got no answer" if self.has_unanswered_commit else self._eviction)
+        self.has_unanswered_commit = True  # Stays set if we are cancelled meanwhile.
+        outcome = await run_until(self._ended, self._send_commit(self._commit_request(positions)))
+        if isinstance(outcome, RecoverableError):
             self.has_unanswered_commit = False
-            report_retry(unsent)
-            return set()
-        codes = {partition: code for partition, (code,) in by_partition(answer.topics).items()}
+            report_retry(outcome)
+            return dict.fromkeys(positions, outcome)
+        if outcome is None:
+            raise Evicted("a commit got no answer")
+        codes = {partition: code for partition, (code,) in by_partition(outcome.topics).items() if code}
         if Code.REQUEST_TIMED_OUT in codes.values():
             raise Evicted("a commit timed out in the broker")
         self.has_unanswered_commit = False
-        for code in set(codes.values()):
-            self._heed(code, "a commit")
-        return {partition for partition, code in codes.items() if not code}
+        if any(code in _TOO_LARGE for code in codes.values()):
+            size = sum(self._stored_bytes(*each) for each in positions.items())
+            self._commit_bytes = max(size // 2, _LEAST_COMMIT_BYTES)
+        if Code.UNKNOWN_TOPIC_OR_PARTITION in codes.values():
+            self._topics_in_doubt.set()
+        errors = {
+            (topic, code): self._heed(code, f"a commit for topic {topic}")
+            for topic, code in sorted({(partition.topic, code) for partition, code in codes.items()})
+        }
+        return {partition: errors[partition.topic, code] for partition, code in codes.items()}
 
-    def _heed(self, code: int, doing: str) -> bool:
-        """Whether the coordinator still counts us as a member."""
+    def _commit_request(self, positions: Mapping[Partition, Position]) -> Any:
+        group_id, offsets = self._coordinator.group_id, by_topic(positions.items())
+        return OffsetCommitRequest(
+            group_id, self.generation, self.member_id, self._offset_retention_ms, offsets
+        )
+
+    async def _send_commit(self, request: Any) -> Any:
+        """The answer, None if there was none, or the error that kept the request from leaving."""
+        try:
+            return await self._coordinator.send(request, "offsets")
+        except Unanswered:
+            return None
+        except RecoverableError as unsent:
+            return unsent
+
+    def _heed(self, code: int, doing: str) -> RecoverableError:
+        """Act on an error code, and return it as an error unless it evicts us."""
         if code in _FENCED:
             raise Evicted(f"the group has moved on ({Code(code).name})")
         if code == Code.REBALANCE_IN_PROGRESS:
             self.revoked.set()
-            return True
-        try:
-            self.group.coordinator.check(code, doing)
-        except RecoverableError as error:
-            report_retry(error)
-        return not code
+            return TransientError("kafka_error", "The group is rebalancing.")
+        report_retry(error := self._coordinator.error_for(code, doing))
+        return (
+            MetadataTooLargeError(error.reason, str(error))
+            if code == Code.OFFSET_METADATA_TOO_LARGE
+            else error
+        )
 
     async def _beat(self) -> None:
         """Raises TimeoutError when the session has run out."""
-        properties, coordinator = self.group.properties, self.group.coordinator
-        request = HeartbeatRequest(coordinator.group_id, self.generation, self.member_id)
-        session_seconds = properties.session_timeout_ms / 1000
+        request = HeartbeatRequest(self._coordinator.group_id, self.generation, self.member_id)
+        session_seconds = self._properties.session_timeout_ms / 1000
         async with asyncio.timeout(session_seconds) as session:
             while True:
-                await asyncio.sleep(properties.heartbeat_interval_ms / 1000)
+                await asyncio.sleep(self._properties.heartbeat_interval_ms / 1000)
                 try:
                     # A dead connection must leave time in the session to try another.
-                    answer = await coordinator.send(request, "group", patience=session_seconds / 3)
+                    answer = await self._coordinator.send(request, "group", patience=session_seconds / 3)
                 except RecoverableError as error:
                     report_retry(error)
-                else:
-                    if self._heed(answer.error_code, "a heartbeat"):
-                        session.reschedule(asyncio.get_running_loop().time() + session_seconds)
+                    continue
+                if answer.error_code:
+                    self._heed(answer.error_code, "a heartbeat")
+                if answer.error_code in (0, Code.REBALANCE_IN_PROGRESS):
+                    session.reschedule(now() + session_seconds)
 
-    async def _watch_topics(self) -> None:
+    async def _watch_topics(self, on_deleted: Callable[[list[Partition]], object]) -> None:
+        subscription, joined_with = self._subscription, self._subscription.topics
         while True:
-            await asyncio.sleep(self.group.properties.metadata_max_age_ms / 1000)
-            if await retry_forever(self.group.topics, through=RecoverableError) != self.topics:
+            is_settled = subscription.undescribed.keys() == subscription.blocked.keys()
+            seconds = self._properties.metadata_max_age_ms / 1000 if is_settled else _LOOK_AGAIN_SECONDS
+            await wait_for_signal(self._topics_in_doubt, seconds)
+            await retry_forever(subscription.refresh, through=RecoverableError)
+            if subscription.topics != joined_with:
                 self.revoked.set()
+                gone = joined_with.keys() - subscription.topics.keys()
+                on_deleted([each for each in self.partitions if each.topic in gone])

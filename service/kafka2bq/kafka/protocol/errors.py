@@ -4,24 +4,32 @@ from enum import IntEnum
 
 from aiokafka.errors import for_code
 
-from kafka2bq.model import BlockedError, RecoverableError, TransientError
+from kafka2bq.model import BlockedError, Partition, TransientError
 
 
 class LoginError(TransientError):
     """TLS or the login failed. That ends a start at once. Later it may be a rotation, which passes."""
 
 
+class NoLeaderError(TransientError):
+    def __init__(self, partition: Partition) -> None:
+        super().__init__("kafka_error", f"{partition} has no leader.")
+
+
 class Code(IntEnum):
+    UNKNOWN_SERVER_ERROR = -1
     OFFSET_OUT_OF_RANGE = 1
     UNKNOWN_TOPIC_OR_PARTITION = 3
     REQUEST_TIMED_OUT = 7
     MESSAGE_TOO_LARGE = 10
+    OFFSET_METADATA_TOO_LARGE = 12
     RECORD_LIST_TOO_LARGE = 18
     ILLEGAL_GENERATION = 22
     INCONSISTENT_GROUP_PROTOCOL = 23
     UNKNOWN_MEMBER_ID = 25
     INVALID_SESSION_TIMEOUT = 26
     REBALANCE_IN_PROGRESS = 27
+    INVALID_COMMIT_OFFSET_SIZE = 28
     TOPIC_AUTHORIZATION_FAILED = 29
     GROUP_AUTHORIZATION_FAILED = 30
     INVALID_TIMESTAMP = 32
@@ -43,7 +51,7 @@ _FIXES: dict[int, str] = {
 }
 
 
-def error_for(code: int, doing: str) -> RecoverableError:
+def error_for(code: int, doing: str) -> BlockedError | TransientError:
     message = f"Kafka answered {for_code(code).message} (error {code}) to {doing}."
     if code in _FIXES:
         return BlockedError("kafka_refused", f"{message} {_FIXES[code]}")

@@ -6,7 +6,7 @@ from functools import partial
 
 from kafka2bq.config import OtherGroup
 from kafka2bq.kafka import Coordinator, end_offsets, replicas_of, start_offsets, time_at, topic_settings
-from kafka2bq.model import Partition, TransientError
+from kafka2bq.model import Partition, Position, TransientError
 from kafka2bq.operations.check import topics as judge
 from kafka2bq.operations.check.findings import Finding, ok, warning
 from kafka2bq.operations.check.patience import reporting, retry_briefly
@@ -59,17 +59,17 @@ class Brokers:
         if not (partitions := [each for topic in self.topics.values() for each in topic]):
             return
         group = Coordinator(self._cluster, self._config.kafka.group_id)
-        start, offsets = Start(self._context, partitions, retry_briefly), {}
+        start, offsets = Start(self._cluster, self._config.kafka, partitions, retry_briefly), {}
         with reporting(self._findings, "start", setting=_SERVERS):
             committed = await retry_briefly(lambda: group.committed(partitions))
             offsets = {partition: position.offset for partition, position in committed.items()}
             try:
-                await start.check(group)
+                await start.check(group, lambda topic: self._context.encoder(topic).table)
             except TransientError as error:  # It also asks BigQuery, whose outage is a failure of its own.
                 message = f"Cannot tell if a start is safe. {error} Fix the failures first."
                 self._findings.append(warning("start", message))
             new = [each for each in partitions if each not in committed]
-            chosen = await retry_briefly(lambda: start.choose(new))
+            chosen = await retry_briefly(lambda: _choose(start, new))
             offsets |= {partition: position.offset for partition, position in chosen.items()}
             if committed:
                 self._findings.append(ok("start", "Would resume at the group's offsets.", *committed))
@@ -122,3 +122,10 @@ class Brokers:
                 produced = await retry_briefly(partial(time_at, self._cluster, worst, offsets[worst]))
                 age = time.time() - produced if produced else 0
                 self._findings.append(judge.judge_lag(topic, age, self._settings[topic]))
+
+
+async def _choose(start: Start, partitions: list[Partition]) -> dict[Partition, Position]:
+    chosen, errors = await start.choose(partitions)
+    for error in errors.values():
+        raise error
+    return chosen

@@ -1,9 +1,8 @@
-"""The questions for BigQuery and the registry, and a run's own route played against drafts of its tables."""
+"""The questions for BigQuery and the registry, and a run's own encoder tried on drafts of its tables."""
 
 import asyncio
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from kafka2bq.bigquery.rest import ApiError, dataset_path
@@ -16,8 +15,8 @@ from kafka2bq.operations.check.findings import Finding, ok, warning
 from kafka2bq.operations.check.patience import reporting, retry_briefly
 from kafka2bq.operations.check.tables import judge_draft, judge_sample
 from kafka2bq.pipeline import Context
-from kafka2bq.pipeline.topic_encoder import TopicEncoder
 from kafka2bq.registry import NoSuchSchema, RegistryClient, SchemaFile, Schemas
+from kafka2bq.topic_encoder import TopicEncoder
 
 _PARTITIONS_SAMPLED = 4
 _OFFSETS_SAMPLED = 250
@@ -75,7 +74,7 @@ class DryRun:
         if not (table := self._drafts.get(self._config.bigquery.table_for(topic))):
             return
         with reporting(self._findings, "schema", table.id):
-            await TopicEncoder(self._config, file, table, None).learn(SchemaIds(None))
+            await TopicEncoder(self._config, file, table, None).learn([SchemaIds(None)])
             self._findings.append(
                 ok("schema", f"Has a place for every field of {file.schema.name}.", table.id)
             )
@@ -122,7 +121,7 @@ class DryRun:
         async with self._slots:
             with reporting(self._findings, "sample", topic, setting="kafka.bootstrap_servers"):
                 if self._config.avro.schema_file:  # Its table can be planned without a record.
-                    await encoder.learn(SchemaIds(None))
+                    await encoder.learn([SchemaIds(None)])
                 rows, invalid = await _decode(
                     encoder, await retry_briefly(partial(self._latest, fetcher, partitions))
                 )
@@ -151,11 +150,7 @@ async def _decode(
     """The number of rows, and the records that gave none. Raises BlockedError or TransientError."""
     rows, invalid = 0, []
     for chunk in chunks:
-        while chunk.first_offset < chunk.next_offset:
-            encoded = encoder.encode(chunk)
+        async for encoded in encoder.encode_all(chunk):
             rows += len(encoded.rows)
-            invalid += [(chunk.partition, invalid_record) for invalid_record in encoded.invalid]
-            if encoded.schema_ids:
-                await encoder.learn(encoded.schema_ids)
-            chunk = replace(chunk, first_offset=encoded.next_offset)
+            invalid += [(chunk.partition, each) for each in encoded.invalid.values()]
     return rows, invalid

@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -106,13 +106,11 @@ class _Auditor:
 
     async def _first_stamp(self, account: Account) -> int | None:
         """Whatever the later records are stamped, they were produced after this one."""
-        with suppress(OffsetLost), self.fetcher.feed(_partition(account), account.first_offset) as feed:
-            while feed.position < account.next_offset:
-                await feed.ready()
-                chunk = feed.peek(before=account.next_offset)
-                if record := next(read_records(chunk), None):
-                    return record.timestamp
-                feed.advance(chunk.next_offset)
+        with suppress(OffsetLost):
+            async with aclosing(self.fetcher.read(_partition(account), account.offsets)) as chunks:
+                async for chunk in chunks:
+                    for record in read_records(chunk):
+                        return record.timestamp
         return None
 
     async def _read(self, matcher: Matcher) -> None:

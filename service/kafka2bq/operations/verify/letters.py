@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Self
 
+from kafka2bq.dead_letters import Origin, waiting_letters
 from kafka2bq.kafka import Fetcher
 from kafka2bq.ledger import Ledger
 from kafka2bq.model import Partition, Record
-from kafka2bq.operations.reader import Origin, waiting_letters
 from kafka2bq.pipeline import Context
 
 
@@ -21,9 +21,9 @@ class DeadLettered:
     async def within(cls, spans: Mapping[Partition, range], context: Context, fetcher: Fetcher) -> Self:
         found = cls()
         if context.dead_letters:
-            async for letter in waiting_letters(context, fetcher):
+            async for letter in waiting_letters(context.config, context.cluster, fetcher):
                 if (offset := letter.record.offset) in spans.get(letter.origin, ()):
-                    found._origins[Origin.of(letter)].finish(range(offset, offset + 1))
+                    found._origins[Origin.of(letter)].finish(offset, offset + 1)
         return found
 
     def holds(self, origin: Partition, record: Record) -> bool:

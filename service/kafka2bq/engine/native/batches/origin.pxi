@@ -6,7 +6,7 @@ cdef int64_t KAFKA_TIMES_END = KAFKA_TIMES.stop
 cdef struct Origin:
     # What the rows of one chunk have in common.
     Label row_opening  # in JSON
-    Label prepared  # in protobuf, the first `prepared_count` fields of the metadata
+    Label prepared  # the first `prepared_count` fields of the metadata
     Py_ssize_t prepared_count
     Span topic
     int64_t partition, now

@@ -1,4 +1,4 @@
-# Reads Avro as a program directs. Nothing here knows what the output looks like.
+# Reads Avro as a program directs, and hands each value to a row writer.
 
 cdef int MAX_DEPTH = limits.MAX_DEPTH
 cdef Py_ssize_t MAX_MESSAGE_BYTES = limits.MAX_MESSAGE_BYTES, MAX_ITEMS = limits.MAX_ITEMS
@@ -8,13 +8,6 @@ cdef Py_ssize_t SPARE_EMPTY_VALUES = limits.SPARE_EMPTY_VALUES
 cdef struct Message:
     Span unread
     Py_ssize_t empties_left, items_left
-
-
-cdef struct Value:
-    # A raw scalar. Its node's wire type says which field holds it.
-    int64_t integer
-    double real
-    Span span
 
 
 cdef inline bint open_message(Message* message, Span avro) noexcept:
@@ -82,5 +75,82 @@ cdef inline bint read_scalar(Span* source, const Node* node, Value* value) noexc
     return ok
 
 
-cdef inline double as_double(const Node* node, const Value* value) noexcept:
-    return value.real if node.wire in (FROM_FLOAT, FROM_DOUBLE) else <double>value.integer
+cdef inline bint read_avro(Writer* writer, Span avro, const Node* columns) noexcept:
+    """Add the values of a whole message to the row in progress."""
+    cdef Message message
+    if not open_message(&message, avro):
+        return False
+    columns = choose(&message, columns)
+    return columns != NULL and read_members(writer, &message, columns, 0) and length(&message.unread) == 0
+
+
+cdef bint read_members(Writer* writer, Message* message, const Node* parent, int depth) noexcept:
+    cdef const uint8_t* before
+    cdef const Child* member
+    cdef Py_ssize_t i
+    for i in range(parent.count):
+        before, member = message.unread.at, &parent.children[i]
+        if not (
+            read_value(writer, message, &member.label, member.node, depth + 1)
+            and made_progress(message, before)
+        ):
+            return False
+    return True
+
+
+cdef inline bint read_value(
+    Writer* writer, Message* message, const Label* label, const Node* node, int depth
+) noexcept:
+    cdef Value value
+    node = choose(message, node)
+    if node == NULL:
+        return False
+    if node.kind == SCALAR:
+        return read_scalar(&message.unread, node, &value) and add_scalar(writer, label, node, &value)
+    if node.kind >= NULL_OMIT:
+        return add_null(writer, label, node.kind)
+    return read_compound(writer, message, label, node, depth)
+
+
+cdef bint read_compound(
+    Writer* writer, Message* message, const Label* label, const Node* node, int depth
+) noexcept:
+    cdef Py_ssize_t start = written(&writer.out) + label.size
+    cdef JsonWriter* json
+    if node.kind == JSON:
+        json = open_json(writer, label)
+        return json != NULL and read_json_column(json, message, node, depth) and close_json(writer, start)
+    if depth == MAX_DEPTH:
+        return False
+    if node.kind == REPEATED:
+        label = open_array(writer, label)
+        return label != NULL and read_items(writer, message, label, node, depth) and close_array(writer)
+    if not open_record(writer, label):
+        return False
+    if node.kind == DICTIONARY:
+        return read_items(writer, message, &NO_LABEL, node, depth) and close_record(writer, start)
+    return read_members(writer, message, node, depth) and close_record(writer, start)
+
+
+cdef bint read_json_column(JsonWriter* writer, Message* message, const Node* column, int depth) noexcept:
+    return read_value(writer, message, &NO_LABEL, column.children[0].node, depth)
+
+
+cdef bint read_items(
+    Writer* writer, Message* message, const Label* label, const Node* parent, int depth
+) noexcept:
+    cdef const uint8_t* before
+    cdef uint64_t count, _
+    cdef Span key
+    while read_block(message, &count):
+        if count == 0:
+            return True
+        for _ in range(count):
+            before = message.unread.at
+            if not (
+                (parent.kind == REPEATED or read_counted(&message.unread, &key) and add_key(writer, key))
+                and read_value(writer, message, label, parent.children[0].node, depth + 1)
+                and made_progress(message, before)
+            ):
+                return False
+    return False

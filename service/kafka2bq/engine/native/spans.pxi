@@ -10,6 +10,19 @@ cdef inline Py_ssize_t length(const Span* span) noexcept:
     return span.end - span.at
 
 
+cdef inline bint same(Span one, Span other) noexcept:
+    return length(&one) == length(&other) and memcmp(one.at, other.at, length(&one)) == 0
+
+
+cdef inline Span span_of(bytes data) noexcept:
+    cdef const uint8_t* at = <const uint8_t*>PyBytes_AS_STRING(data)
+    return Span(at, at + PyBytes_GET_SIZE(data))
+
+
+cdef inline bytes copy_of(Span span):
+    return span.at[: length(&span)]
+
+
 cdef inline bint read_long(Span* source, int64_t* number) noexcept:
     cdef const uint8_t* at = source.at
     cdef uint64_t zigzag = 0, byte

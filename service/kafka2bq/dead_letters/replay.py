@@ -1,55 +1,39 @@
 """Works through the dead letters, and remembers how far it has come."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
 from kafka2bq.config import Config
-from kafka2bq.kafka import Evicted, Group, Membership, open_fetcher
+from kafka2bq.dead_letters.reader import DeadLetterReader, replay_group
+from kafka2bq.dead_letters.replayer import Replayer
+from kafka2bq.kafka import Cluster, Evicted, Group, Membership
 from kafka2bq.model import Partition, Position
-from kafka2bq.operations.reader import DeadLetterReader, replay_group
-from kafka2bq.operations.replayer import Replayed, Replayer
-from kafka2bq.pipeline import Context, Progress, launch
 from kafka2bq.runtime import Supervisor
 
 _RETRY_SECONDS = 0.2
 _FOR_GOOD_MS = 100 * 365 * 86_400_000  # By default Kafka forgets an idle group's offsets after a week.
 
 
-def replay_dead_letters(config: Config, progress: Progress | None = None) -> Replayed:
-    async def replay(context: Context, stop: asyncio.Event) -> Replayed:
-        # Each has a source of its own, since letters that are fetched ahead would leave the other no room.
-        async with (
-            open_fetcher(context.cluster) as letters,
-            open_fetcher(context.cluster) as originals,
-            Supervisor() as writers,
-        ):
-            reader = await DeadLetterReader.open(context, letters)
-            replayer = Replayer(context, originals, writers)
-            await _Replay(context, reader, replayer, stop, progress).run()
-        return replayer.result
-
-    return launch(config, replay, grace=config.flow.shutdown_timeout)
-
-
-class _Replay:
-    """Works through the mailbox as a member of a group, so that two replays never take the same letter."""
+class Replay:
+    """Reads the dead letters as a member of a group, so that two replays never take the same one."""
 
     def __init__(
         self,
-        context: Context,
+        config: Config,
+        cluster: Cluster,
         reader: DeadLetterReader,
         replayer: Replayer,
         stop: asyncio.Event,
-        progress: Progress | None,
+        progress: Callable[[int, int], None] | None,
     ) -> None:
-        config = context.config
         subscription = {
             "group_id": replay_group(config),
             "topics": (config.dead_letters.topic,),
             "topic_pattern": None,
         }
         config = config.model_copy(update={"kafka": config.kafka.model_copy(update=subscription)})
-        self._group = Group(context.cluster, config, offset_retention_ms=_FOR_GOOD_MS)
+        self._group = Group(cluster, config, offset_retention_ms=_FOR_GOOD_MS)
         self._reader = reader
         self._replayer = replayer
         self._stop = stop
@@ -92,6 +76,6 @@ class _Replay:
 
 async def _commit(membership: Membership, partition: Partition, offset: int) -> None:
     while True:
-        if await membership.commit({partition: Position(offset)}):
+        if not await membership.commit({partition: Position(offset)}):
             return
         await asyncio.sleep(_RETRY_SECONDS)

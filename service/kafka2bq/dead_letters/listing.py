@@ -1,14 +1,10 @@
 """Counts the waiting dead letters by reason."""
 
-import asyncio
 import re
+from collections.abc import AsyncIterable
 from dataclasses import dataclass
 
-from kafka2bq.config import Config
-from kafka2bq.dead_letters import DeadLetter
-from kafka2bq.kafka import open_fetcher
-from kafka2bq.operations.reader import waiting_letters
-from kafka2bq.pipeline import Context, launch
+from kafka2bq.dead_letters.format import DeadLetter
 
 # What differs from one record to the next: quoted values and numbers, except for the id of a schema.
 _PARTICULARS = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|(?<!schema )-?\d[\d.,:TZ-]*)""")
@@ -33,17 +29,12 @@ class Listing:
     reasons: list[Reason]  # the commonest first
 
 
-def list_dead_letters(config: Config) -> Listing:
-    return launch(config, _list, grace=0)
-
-
-async def _list(context: Context, _stop: asyncio.Event) -> Listing:
+async def count_by_reason(letters: AsyncIterable[DeadLetter]) -> Listing:
     waiting = 0
     reasons: dict[tuple[str, str, str], Reason] = {}
-    async with open_fetcher(context.cluster) as fetcher:
-        async for letter in waiting_letters(context, fetcher):
-            waiting += 1
-            _count(letter, reasons)
+    async for letter in letters:
+        waiting += 1
+        _count(letter, reasons)
     return Listing(waiting, sorted(reasons.values(), key=lambda reason: -reason.count))
 
 

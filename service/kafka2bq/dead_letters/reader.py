@@ -5,12 +5,11 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple, Self
 
 from kafka2bq.config import Config
-from kafka2bq.dead_letters import DeadLetter
+from kafka2bq.dead_letters.format import DeadLetter
 from kafka2bq.engine import read_records
-from kafka2bq.kafka import Coordinator, Fetcher, OffsetLost, end_offsets, start_offsets
+from kafka2bq.kafka import Cluster, Coordinator, Fetcher, OffsetLost, end_offsets, start_offsets
 from kafka2bq.ledger import Ledger
-from kafka2bq.model import ConfigError, Failure, Partition, Position, Record
-from kafka2bq.pipeline import Context, preflight
+from kafka2bq.model import Failure, Partition, Position, Record
 from kafka2bq.runtime import retry_forever
 
 
@@ -38,20 +37,19 @@ class Origin(NamedTuple):
 class DeadLetterReader:
     """The dead-letter topic as it was when this was opened."""
 
-    def __init__(self, context: Context, fetcher: Fetcher, spans: dict[Partition, range]) -> None:
+    def __init__(self, config: Config, fetcher: Fetcher, spans: dict[Partition, range]) -> None:
         self.spans = spans
-        self._config = context.config
+        self._config = config
         self._fetcher = fetcher
 
     @classmethod
-    async def open(cls, context: Context, fetcher: Fetcher) -> Self:
-        if not (topic := context.config.dead_letters.topic):
-            raise ConfigError("dead_letters.topic is not set, so there are no dead letters.")
-        await preflight(context, bigquery=False)
-        partitions = (await retry_forever(lambda: context.cluster.partitions([topic])))[topic]
-        starts = await retry_forever(lambda: start_offsets(context.cluster, partitions))
-        ends = await retry_forever(lambda: end_offsets(context.cluster, partitions))
-        return cls(context, fetcher, {each: range(starts[each], ends[each]) for each in partitions})
+    async def open(cls, config: Config, cluster: Cluster, fetcher: Fetcher) -> Self:
+        topic = config.dead_letters.topic
+        assert topic
+        partitions = (await retry_forever(lambda: cluster.partitions([topic])))[topic]
+        starts = await retry_forever(lambda: start_offsets(cluster, partitions))
+        ends = await retry_forever(lambda: end_offsets(cluster, partitions))
+        return cls(config, fetcher, {each: range(starts[each], ends[each]) for each in partitions})
 
     def unread(self, partition: Partition, replayed_to: Position | None) -> range:
         span = self.spans.get(partition, range(0))
@@ -98,13 +96,13 @@ class DeadLetterReader:
         return letter.group == self._config.kafka.group_id
 
 
-async def waiting_letters(context: Context, fetcher: Fetcher) -> AsyncIterator[DeadLetter]:
+async def waiting_letters(config: Config, cluster: Cluster, fetcher: Fetcher) -> AsyncIterator[DeadLetter]:
     """All that no replay has dealt with yet."""
-    reader = await DeadLetterReader.open(context, fetcher)
-    group = Coordinator(context.cluster, replay_group(context.config))
+    reader = await DeadLetterReader.open(config, cluster, fetcher)
+    group = Coordinator(cluster, replay_group(config))
     replayed = await retry_forever(lambda: group.committed(reader.spans))
     # A replay at work may have put letters back before it made that commit.
-    ends = await retry_forever(lambda: end_offsets(context.cluster, reader.spans))
+    ends = await retry_forever(lambda: end_offsets(cluster, reader.spans))
     reader.spans = {each: range(span.start, ends[each]) for each, span in reader.spans.items()}
     for partition in reader.spans:
         unread = reader.unread(partition, replayed.get(partition))
@@ -126,5 +124,5 @@ class _Sightings:
     def add(self, letter: DeadLetter) -> bool:
         """Whether it is new."""
         is_new, offset = letter not in self, letter.record.offset
-        self._ledgers[Origin.of(letter), letter.replays].finish(range(offset, offset + 1))
+        self._ledgers[Origin.of(letter), letter.replays].finish(offset, offset + 1)
         return is_new

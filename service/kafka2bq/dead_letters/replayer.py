@@ -1,0 +1,121 @@
+"""Writes dead letters to BigQuery under their original coordinates. Their own topic is never written to."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kafka2bq.bigquery import BigQuery, Table, TableWriter, WriteResult
+from kafka2bq.dead_letters.format import DeadLetter
+from kafka2bq.dead_letters.producer import DeadLetterTopic
+from kafka2bq.dead_letters.reader import Origin
+from kafka2bq.engine import Encoded, pack_batch, read_records
+from kafka2bq.kafka import Cluster, Fetcher, OffsetLost, end_offsets
+from kafka2bq.model import BlockedError, Chunk, InvalidRecord, Partition, Record, RecoverableError
+from kafka2bq.runtime import Supervisor, retry_forever
+from kafka2bq.telemetry import log
+from kafka2bq.topic_encoder import TopicEncoder
+
+
+@dataclass
+class Replayed:
+    rows_written: int = 0
+    still_bad: int = 0  # put back in the dead-letter topic, with their present reason
+    gone: int = 0  # stored by their coordinates alone, and no longer in their own topic
+    blocked: str | None = None
+
+
+class Replayer:
+    def __init__(
+        self,
+        cluster: Cluster,
+        fetcher: Fetcher,
+        bigquery: BigQuery,
+        encoder_for: Callable[[str, str | None], TopicEncoder],
+        topic: DeadLetterTopic,
+        supervisor: Supervisor,
+    ) -> None:
+        self.result = Replayed()
+        self._cluster = cluster
+        self._fetcher = fetcher
+        self._bigquery = bigquery
+        self._encoder_for = encoder_for
+        self._topic = topic
+        self._supervisor = supervisor
+        self._writers: dict[Table, TableWriter] = {}
+
+    async def deliver(self, letters: list[DeadLetter]) -> None:
+        """Afterwards each letter is a row, or is in the dead-letter topic again."""
+        origins: dict[Origin, dict[int, DeadLetter]] = defaultdict(dict)
+        for letter in letters:
+            if letter.omitted:  # These may be huge, so they go one at a time.
+                if whole := await self._completed(letter):
+                    await self._deliver(Origin.of(letter), {letter.record.offset: whole})
+            else:
+                origins[Origin.of(letter)][letter.record.offset] = letter
+        async with Supervisor() as deliveries:
+            for origin, by_offset in origins.items():
+                deliveries.spawn(self._deliver(origin, by_offset))
+            await deliveries.idle()
+
+    async def _completed(self, letter: DeadLetter) -> DeadLetter | None:
+        with suppress(OffsetLost):
+            record = await self._fetch(letter.origin, letter.record.offset)
+            if record and record.timestamp == letter.record.timestamp:  # Or else the topic was made anew.
+                return letter._replace(record=record, omitted=False)
+        log.warning("record gone", partition=str(letter.origin), offset=letter.record.offset)
+        self.result.gone += 1
+        return None
+
+    async def _fetch(self, origin: Partition, offset: int) -> Record | None:
+        cluster = self._cluster
+        if origin not in (await retry_forever(lambda: cluster.partitions([origin.topic]))).get(
+            origin.topic, ()
+        ):
+            return None
+        end = (await retry_forever(lambda: end_offsets(cluster, [origin])))[origin]
+        chunks = [chunk async for chunk in self._fetcher.read(origin, range(offset, min(offset + 1, end)))]
+        return next((record for chunk in chunks for record in read_records(chunk)), None)
+
+    async def _deliver(self, origin: Origin, letters: dict[int, DeadLetter]) -> None:
+        encoder, invalid = self._encoder_for(origin.partition.topic, origin.table), []
+        unsettled = {offset: letters[offset].record for offset in sorted(letters)}
+        try:
+            while unsettled:  # Rows are given back when the table changes.
+                batches = b"".join(pack_batch([record]) for record in unsettled.values())
+                chunk = Chunk(origin.partition, min(unsettled), max(unsettled) + 1, batches)
+                async for encoded in encoder.encode_all(chunk):
+                    result = await self._write(encoder.table, encoded)
+                    invalid += self._settle(encoded, result, unsettled)
+                    if isinstance(result.error, BlockedError):
+                        raise result.error
+        except BlockedError as error:
+            self.result.blocked = str(error)
+            invalid += [InvalidRecord(record, "write", str(error)) for record in unsettled.values()]
+        returned = [
+            letters[each.offset]._replace(
+                stage=each.stage, reason=each.reason, replays=letters[each.offset].replays + 1
+            )
+            for each in invalid
+        ]
+        # Giving up here would have the next replay repeat the rows that have just landed.
+        await retry_forever(lambda: self._topic.store(returned), through=RecoverableError)
+        self.result.still_bad += len(returned)
+
+    async def _write(self, table: Table, encoded: Encoded) -> WriteResult:
+        if table not in self._writers:
+            self._writers[table] = self._bigquery.writer(table, self._supervisor)
+        return await self._writers[table].write(encoded.rows) if encoded.rows else WriteResult()
+
+    def _settle(
+        self, encoded: Encoded, result: WriteResult, unsettled: dict[int, Record]
+    ) -> list[InvalidRecord]:
+        """Take all that was not given back out of `unsettled`. Returns the invalid records."""
+        rows, runs = encoded.rows, encoded.runs
+        given_back = {rows.offsets[row] for each in result.given_back for row in each}
+        self.result.rows_written += len(rows) - len(given_back) - len(result.invalid)
+        span = range(runs[0].first_offset, runs[-1].next_offset) if runs else range(0)
+        for offset in [each for each in unsettled if each in span and each not in given_back]:
+            del unsettled[offset]
+        refused = [InvalidRecord(rows.record(row), "write", reason) for row, reason in result.invalid.items()]
+        return [*encoded.invalid.values(), *refused]

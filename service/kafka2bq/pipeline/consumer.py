@@ -1,0 +1,135 @@
+"""How partitions come and go: `assign`, `revoke` and `lose`. Each touches only the partitions it is given."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterable
+
+from kafka2bq.bigquery import FlushIntent
+from kafka2bq.kafka import Group, NoLeaderError
+from kafka2bq.model import ENDLESS, BlockedError, Partition, Position, RecoverableError
+from kafka2bq.pipeline.committer import Committer
+from kafka2bq.pipeline.partition import PartitionState, Phase
+from kafka2bq.pipeline.pipeline import Pipeline
+from kafka2bq.pipeline.start import Start
+from kafka2bq.runtime import Supervisor, now, wait_while
+from kafka2bq.telemetry import Tally, report_retry
+
+_DRAIN_SHARE = 0.85  # of the time for a revocation. The last commit has the rest.
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 8
+_LEADERLESS_SECONDS = 5  # A partition that was just made has no leader for a moment.
+
+
+class Consumer:
+    """Joins a pipeline to a group's offsets. It lives as long as the process."""
+
+    def __init__(
+        self,
+        group: Group,
+        pipeline: Pipeline,
+        start: Start,
+        flush: Callable[[FlushIntent], Awaitable[None]],
+        tally: Tally,
+        supervisor: Supervisor,
+        stop_for: Callable[[Partition, int], int] = lambda _partition, _offset: ENDLESS,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """`stop_for` says where a partition that starts at some offset ends."""
+        self.committer = Committer(group, pipeline, flush, self._start_over, tally, supervisor, clock)
+        self._coordinator = group.coordinator
+        self._pipeline = pipeline
+        self._start = start
+        self._supervisor = supervisor
+        self._stop_for = stop_for
+
+    def assign(self, partitions: Iterable[Partition]) -> None:
+        """Each partition starts as soon as its own offset is known."""
+        self._supervisor.spawn(self._find_offsets([self._pipeline.add(each) for each in partitions]))
+
+    async def started(self, partitions: Iterable[Partition]) -> None:
+        """Wait until each of them has a committed offset, or is blocked."""
+        await _wait_for_each(
+            self._states(partitions), lambda each: each.phase is Phase.STARTING and not each.obstacle
+        )
+
+    async def revoke(self, partitions: Iterable[Partition], seconds: float) -> bool:
+        """Finish and commit what was read of them, within the time. Returns whether all of that was done.
+
+        They are still held afterwards, so that they can be looked at before `lose` is called.
+        """
+        states, began = self._states(partitions), now()
+        self._pipeline.drain(states)
+        self.committer.hurry(states)
+        await _wait_for_each(states, lambda each: each.pending > 0, began + seconds * _DRAIN_SHARE)
+        await _wait_for_each(states, self._has_more_to_commit, began + seconds)
+        held = [each for each in states if each.phase is not Phase.CLOSED]
+        return not any(each.pending or each.leaves_intent or self._has_more_to_commit(each) for each in held)
+
+    def lose(self, partitions: Iterable[Partition]) -> None:
+        """Drop them at once and commit nothing, since they may have another owner already."""
+        self._pipeline.close(self._states(partitions))
+
+    def _states(self, partitions: Iterable[Partition]) -> list[PartitionState]:
+        return [state for each in partitions if (state := self._pipeline.states.get(each))]
+
+    def _has_more_to_commit(self, state: PartitionState) -> bool:
+        return state.has_more_to_commit(self.committer.metadata_room)
+
+    def _start_over(self, state: PartitionState) -> None:
+        """The stream of our own intent is gone. A new state meets that intent as a former owner's."""
+        if state.phase is Phase.DRAINING:
+            state.commit_failed(BlockedError("table", "The stream of its last intent is gone."))
+        else:
+            self.lose([state.partition])
+            self.assign([state.partition])
+
+    async def _find_offsets(self, states: list[PartitionState]) -> None:
+        began, pause = now(), _FIRST_RETRY_SECONDS
+        while True:
+            waiting = {state.partition: state for state in states if _lacks_offset(state)}
+            for partition, error in (await self._try_to_start(waiting)).items():
+                report_retry(error)
+                if isinstance(error, NoLeaderError) and now() > began + _LEADERLESS_SECONDS:
+                    error = BlockedError("no_leader", f"{error} Bring one of its replicas back.")
+                if isinstance(error, BlockedError) and _lacks_offset(state := waiting[partition]):
+                    state.error = error
+                    self._pipeline.review(state)
+            if not any(map(_lacks_offset, states)):
+                return
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LAST_RETRY_SECONDS)
+
+    async def _try_to_start(
+        self, states: dict[Partition, PartitionState]
+    ) -> dict[Partition, RecoverableError]:
+        try:
+            committed, errors = await self._coordinator.read_offsets(states)
+            for partition, position in committed.items():
+                self._begin(states[partition], position, is_committed=True)
+            new = [each for each in states if each not in committed and each not in errors]
+            chosen, more_errors = await self._start.choose(new) if new else ({}, {})
+        except RecoverableError as error:
+            return dict.fromkeys(states, error)
+        for partition, position in chosen.items():
+            self._begin(states[partition], position, is_committed=False)
+        if chosen:
+            self.committer.hurry(states[partition] for partition in chosen)
+        return errors | more_errors
+
+    def _begin(self, state: PartitionState, origin: Position, is_committed: bool) -> None:
+        if _lacks_offset(state):
+            state.start(origin, self._stop_for(state.partition, origin.offset), is_committed)
+            self.committer.carry_out_intent(state)
+            self._pipeline.review(state)
+
+
+def _lacks_offset(state: PartitionState) -> bool:
+    return state.phase is Phase.STARTING and not state.origin
+
+
+async def _wait_for_each(
+    states: Collection[PartitionState], is_busy: Callable[[PartitionState], bool], deadline: float = math.inf
+) -> None:
+    await wait_while(
+        lambda: any(each.phase is not Phase.CLOSED and is_busy(each) for each in states), deadline
+    )
