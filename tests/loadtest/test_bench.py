@@ -3,9 +3,9 @@ import uuid
 import pytest
 
 from kafka2bq_loadtest.bench.contenders import BASELINE, CONTENDERS
-from kafka2bq_loadtest.bench.course import Course
-from kafka2bq_loadtest.bench.results import Result, Spread, comparisons, standings
-from kafka2bq_loadtest.bench.score import Lap, Mark, Score
+from kafka2bq_loadtest.bench.results import Result, Spread, as_document, comparisons, standings
+from kafka2bq_loadtest.bench.score import Mark, Score, Trial
+from kafka2bq_loadtest.bench.setup import BenchSetup
 from kafka2bq_loadtest.bench.tables import result_table
 from kafka2bq_loadtest.bench.topics import Topic, beacons, flat
 from kafka2bq_loadtest.bench.workloads import WORKLOADS
@@ -15,36 +15,38 @@ from kafka2bq_loadtest.service import ServiceProcess
 
 # Slow until 200 rows have landed, then steady, and from 800 on living off what it has read ahead.
 CPU_SECONDS = [0, 5, 8, 9, 10, 11, 12, 13, 14, 14, 14]
-LAP = Lap([Mark(100 * step, 2 * step, cpu) for step, cpu in enumerate(CPU_SECONDS)], peak_rss=90)
+TRIAL = Trial([Mark(100 * step, 2 * step, cpu) for step, cpu in enumerate(CPU_SECONDS)], peak_rss=90)
 
 
-def course_of(stack, records):
+def setup_of(stack, records):
     name = f"bench-{uuid.uuid4().hex[:8]}"
     produce(stack, name, records, count=200, partitions=1)
-    return Course(stack, Topic(name, records.schema, stack.kafka.end_offsets(name), 460, 200, 200))
+    return BenchSetup(stack, Topic(name, records.schema, stack.kafka.end_offsets(name), 460, 200, 200))
 
 
 def result_of(workload, against=None, **speeds):
-    scores = {name: [Score(each, each, 2**30, 3, False) for each in laps] for name, laps in speeds.items()}
+    scores = {
+        name: [Score(each, each, 2**30, 3, False) for each in trials] for name, trials in speeds.items()
+    }
     return Result(workload, against, 3, 4_000_000, 300, 460, 500, standings(scores))
 
 
 def test_warm_up_and_read_ahead_stay_out_of_the_score():
-    score = Score.of(LAP, LAP.window(read_ahead=200, warm_up_seconds=0))
+    score = Score.of(TRIAL, TRIAL.window(read_ahead=200, warm_up_seconds=0))
 
     assert (score.records_per_cpu_second, score.records_per_second) == pytest.approx((100, 50))
-    assert not score.is_whole_lap
+    assert not score.is_whole_trial
 
 
 def test_the_warm_up_counts_from_the_first_row():
-    assert [mark.rows for mark in LAP.window(read_ahead=0, warm_up_seconds=10)] == [600, 700, 800, 900]
+    assert [mark.rows for mark in TRIAL.window(read_ahead=0, warm_up_seconds=10)] == [600, 700, 800, 900]
 
 
-def test_a_lap_without_a_window_is_scored_whole_and_says_so():
-    score = Score.of(LAP, LAP.window(read_ahead=2000, warm_up_seconds=0))
+def test_a_trial_without_a_window_is_scored_whole_and_says_so():
+    score = Score.of(TRIAL, TRIAL.window(read_ahead=2000, warm_up_seconds=0))
 
     assert score.records_per_cpu_second == pytest.approx(1000 / 14)
-    assert score.is_whole_lap
+    assert score.is_whole_trial
 
 
 def test_each_mode_is_set_against_java_on_the_same_api():
@@ -64,6 +66,12 @@ def test_workloads_are_compared_where_the_contender_ran_on_both():
     assert (compared.contender, compared.records_per_cpu_second) == ("insert_all", 0.8)
 
 
+def test_json_keeps_the_released_names_for_trials():
+    [workload] = as_document([result_of("beacons", insert_all=[100])])["workloads"]
+
+    assert [trial["is_whole_lap"] for trial in workload["contenders"]["insert_all"]["laps"]] == [False]
+
+
 def test_the_widest_table_fits_110_columns():
     table = result_table(result_of("beacons-300", **{name: [1, 2e7, 9e7] for name in CONTENDERS}))
 
@@ -76,27 +84,27 @@ def test_peers_stay_out_of_the_workloads_that_they_cannot_run():
     assert [each.name for each in tls.contenders(only=["obvious", "fastavro"])] == ["fastavro"]
 
 
-def test_a_lap_covers_the_tail_of_the_topic(stack):
-    lap = course_of(stack, beacons()).lap(CONTENDERS["floor"], records=50)
+def test_a_trial_covers_the_tail_of_the_topic(stack):
+    trial = setup_of(stack, beacons()).trial(CONTENDERS["floor"], records=50)
 
-    assert lap.marks[-1].rows == 50
+    assert trial.marks[-1].rows == 50
 
 
-def test_rows_that_were_accepted_but_are_not_in_the_table_fail_the_lap(stack):
+def test_rows_that_were_accepted_but_are_not_in_the_table_fail_the_trial(stack):
     stack.bigquery.configure(keep="nothing")
 
     with pytest.raises(LoadtestError, match=r"obvious landed .* distinct rows for 200 records"):
-        course_of(stack, beacons()).lap(BASELINE, records=200)
+        setup_of(stack, beacons()).trial(BASELINE, records=200)
 
 
 @pytest.mark.parametrize("records", [beacons, flat])
 def test_the_baseline_writes_the_same_rows_as_the_service(stack, records):
-    course = course_of(stack, records())
+    setup = setup_of(stack, records())
 
     def rows_written_by(contender):
         name = f"{contender.name}_{uuid.uuid4().hex[:8]}"
-        config = stack.config(course.topic.name, bigquery={"table": name})
-        with course.table(name) as table, ServiceProcess(config, command=contender.command()) as process:
+        config = stack.config(setup.topic.name, bigquery={"table": name})
+        with setup.table(name) as table, ServiceProcess(config, command=contender.command()) as process:
             process.wait_until(lambda: stack.bigquery.stats(table).rows == 200, "every row")
             return stack.bigquery.query(f"SELECT * FROM {table} ORDER BY _kafka.offset")
 

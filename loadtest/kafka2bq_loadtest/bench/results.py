@@ -1,12 +1,15 @@
 """Medians over the rounds, and the ratios between them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from statistics import median
-from typing import Self
+from typing import Any, Self
 
 from kafka2bq_loadtest.bench.contenders import BASELINE, CONTENDERS
 from kafka2bq_loadtest.bench.score import Score
+
+# Scripts read these two fields under the names that the first release gave them.
+_JSON_KEYS = {"trials": "laps", "is_whole_trial": "is_whole_lap"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Standing:
     peak_rss: Spread
     against_obvious: float | None
     against_java: float | None
-    laps: Sequence[Score]
+    trials: Sequence[Score]
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,9 @@ class Comparison:
 
 
 def standings(scores: Mapping[str, Sequence[Score]]) -> dict[str, Standing]:
-    speeds = {name: Spread.of(lap.records_per_cpu_second for lap in laps) for name, laps in scores.items()}
+    speeds = {
+        name: Spread.of(trial.records_per_cpu_second for trial in trials) for name, trials in scores.items()
+    }
 
     def ratio(name: str, rival: str | None) -> float | None:
         return speeds[name].median / speeds[rival].median if rival and rival in speeds else None
@@ -65,13 +70,13 @@ def standings(scores: Mapping[str, Sequence[Score]]) -> dict[str, Standing]:
     return {
         name: Standing(
             speeds[name],
-            Spread.of(lap.records_per_second for lap in laps),
-            Spread.of(lap.peak_rss for lap in laps),
+            Spread.of(trial.records_per_second for trial in trials),
+            Spread.of(trial.peak_rss for trial in trials),
             ratio(name, BASELINE.name),
             ratio(name, CONTENDERS[name].java_rival),
-            laps,
+            trials,
         )
-        for name, laps in scores.items()
+        for name, trials in scores.items()
     }
 
 
@@ -87,3 +92,15 @@ def comparisons(results: Sequence[Result]) -> Iterator[Comparison]:
                     ours.records_per_cpu_second.median / theirs.records_per_cpu_second.median,
                     ours.peak_rss.median / theirs.peak_rss.median,
                 )
+
+
+def as_document(results: Sequence[Result]) -> dict[str, Any]:
+    """What `--json` prints."""
+
+    def keyed(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+        return {_JSON_KEYS.get(name, name): value for name, value in fields}
+
+    return {
+        "workloads": [asdict(result, dict_factory=keyed) for result in results],
+        "comparisons": [asdict(comparison) for comparison in comparisons(results)],
+    }

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
+from kafka2bq_loadtest.bench.case import BenchCase
 from kafka2bq_loadtest.bench.contenders import CONTENDERS
-from kafka2bq_loadtest.bench.course import Course
-from kafka2bq_loadtest.bench.heat import Heat
 from kafka2bq_loadtest.bench.results import Result, standings
 from kafka2bq_loadtest.bench.score import Score
+from kafka2bq_loadtest.bench.setup import BenchSetup
 from kafka2bq_loadtest.bench.topics import Contents, Topic
 from kafka2bq_loadtest.bench.workloads import Workload
 from kafka2bq_loadtest.stack import DATASET, Stack
@@ -31,56 +31,56 @@ class Bench:
     def run(self, workloads: Iterable[Workload]) -> Iterator[Result]:
         for _, family in groupby(workloads, key=lambda workload: workload.against or workload.name):
             with ExitStack() as running:
-                yield from self._measure(self._courses(family, running))
+                yield from self._measure(self._setups(family, running))
 
-    def _courses(self, family: Iterable[Workload], running: ExitStack) -> dict[Workload, Course]:
+    def _setups(self, family: Iterable[Workload], running: ExitStack) -> dict[Workload, BenchSetup]:
         topics: dict[Contents, Topic] = {}
-        courses = {}
+        setups = {}
         for workload in family:
             if (contents := workload.contents) not in topics:
                 self.say(f"Producing {contents.count * self.scale:,.0f} records")
                 topics[contents] = running.enter_context(contents.filled(self.stack, self.scale))
-            courses[workload] = running.enter_context(self._course(workload, topics[contents]))
-        return courses
+            setups[workload] = running.enter_context(self._setup(workload, topics[contents]))
+        return setups
 
-    def _measure(self, courses: dict[Workload, Course]) -> Iterator[Result]:
-        """Laps take turns, so that a busy spell on the machine falls on all alike."""
-        heats = {
-            (workload, contender.name): Heat(course, workload, contender, self.scale)
+    def _measure(self, setups: dict[Workload, BenchSetup]) -> Iterator[Result]:
+        """Trials take turns, so that a busy spell on the machine falls on all alike."""
+        cases = {
+            (workload, contender.name): BenchCase(setup, workload, contender, self.scale)
             for contender in CONTENDERS.values()
-            for workload, course in courses.items()
+            for workload, setup in setups.items()
             if contender in workload.contenders(self.only)
         }
-        rounds = {workload: self.rounds or workload.rounds for workload in courses}
-        scores: dict[Workload, dict[str, list[Score]]] = {workload: {} for workload in courses}
+        rounds = {workload: self.rounds or workload.rounds for workload in setups}
+        scores: dict[Workload, dict[str, list[Score]]] = {workload: {} for workload in setups}
         for number in range(1, max(rounds.values()) + 1):
-            for (workload, name), heat in heats.items():
+            for (workload, name), case in cases.items():
                 if number <= rounds[workload]:
-                    scores[workload].setdefault(name, []).append(score := heat.score())
+                    scores[workload].setdefault(name, []).append(score := case.score())
                     self.say(
                         f"{workload.name}, round {number} of {rounds[workload]}, {name}: "
                         f"{score.records_per_cpu_second:,.0f} per CPU-second over {score.seconds:.1f} s"
                     )
-        for workload, course in courses.items():
+        for workload, setup in setups.items():
             yield Result(
                 workload.name,
                 workload.against,
                 rounds[workload],
-                round(workload.lag * self.scale) if workload.lag else course.topic.records,
-                len(course.topic.ends),
-                course.topic.record_bytes,
-                course.topic.records_per_batch,
+                round(workload.lag * self.scale) if workload.lag else setup.topic.records,
+                len(setup.topic.ends),
+                setup.topic.record_bytes,
+                setup.topic.records_per_batch,
                 standings(scores[workload]),
             )
 
     @contextmanager
-    def _course(self, workload: Workload, topic: Topic) -> Iterator[Course]:
+    def _setup(self, workload: Workload, topic: Topic) -> Iterator[BenchSetup]:
         if not workload.tls:
-            yield Course(self.stack, topic)
+            yield BenchSetup(self.stack, topic)
             return
         with tempfile.TemporaryDirectory() as folder, ServiceAccount("bench-token") as account:
             identity = self_signed(Path(folder), "bigquery")
             with StandIn(keep="kafka", token=account.token, tls=identity) as bigquery:
                 bigquery.create_dataset(DATASET)
                 environment = account.environment(trusting=identity.cert_file)
-                yield Course(replace(self.stack, bigquery=bigquery), topic, environment)
+                yield BenchSetup(replace(self.stack, bigquery=bigquery), topic, environment)

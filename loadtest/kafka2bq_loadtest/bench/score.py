@@ -22,7 +22,7 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lap:
+class Trial:
     """One process, from before its first row until its last one landed."""
 
     marks: Sequence[Mark]
@@ -46,20 +46,20 @@ class Score:
     records_per_second: float
     peak_rss: int
     seconds: float  # that were measured
-    is_whole_lap: bool
+    is_whole_trial: bool
 
     @classmethod
-    def of(cls, lap: Lap, window: Sequence[Mark] = ()) -> Self:
-        """Without a window in which any CPU time passed, the whole lap counts."""
-        is_whole_lap = not window or window[0].cpu_seconds == window[-1].cpu_seconds
+    def of(cls, trial: Trial, window: Sequence[Mark] = ()) -> Self:
+        """Without a window in which any CPU time passed, the whole trial counts."""
+        is_whole_trial = not window or window[0].cpu_seconds == window[-1].cpu_seconds
         rows, seconds, cpu_seconds = zip(
-            *((lap.marks[0], lap.marks[-1]) if is_whole_lap else window), strict=True
+            *((trial.marks[0], trial.marks[-1]) if is_whole_trial else window), strict=True
         )
         # Rows land in bursts, so a line through every mark is steadier than one through the two ends.
         return cls(
             1 / linear_regression(rows, cpu_seconds).slope,
             1 / linear_regression(rows, seconds).slope,
-            lap.peak_rss,
+            trial.peak_rss,
             seconds[-1] - seconds[0],
-            is_whole_lap,
+            is_whole_trial,
         )

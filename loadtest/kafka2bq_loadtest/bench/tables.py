@@ -8,15 +8,15 @@ from kafka2bq_loadtest.bench.results import Comparison, Result, Spread, Standing
 
 def result_table(result: Result) -> str:
     rounds = "1 round" if result.rounds == 1 else f"median of {result.rounds} rounds ± half their range"
-    titles = ("", "records/CPU-second", "records/second", "peak RSS, MiB", "to obvious", "to Java")
+    titles = ("", "records/CPU-second", "records/second", "peak RSS, MiB", "vs plain Python", "vs Java")
     lines = [
         f"{result.workload}: {result.records:,} records of {result.record_bytes:,.0f} bytes "
         f"on {result.partitions} partitions, {result.records_per_batch:,.0f} to a batch",
         *_aligned([titles, *(_row(name, standing) for name, standing in result.contenders.items())]),
         f"Every row arrived. Figures: {rounds}.",
     ]
-    if any(map(_has_whole_lap, result.contenders.values())):
-        lines.append("* Timed over a whole lap, warm-up included: the slice was too short for a window.")
+    if any(map(_has_whole_trial, result.contenders.values())):
+        lines.append("* Timed over a whole trial, warm-up included: the slice was too short for a window.")
     return "\n".join(lines)
 
 
@@ -34,7 +34,7 @@ def comparison_table(comparisons: Iterable[Comparison]) -> str:
 
 def _row(name: str, standing: Standing) -> Sequence[str]:
     return (
-        f"{name} *" if _has_whole_lap(standing) else name,
+        f"{name} *" if _has_whole_trial(standing) else name,
         _figure(standing.records_per_cpu_second),
         _figure(standing.records_per_second),
         _figure(standing.peak_rss, unit=MiB),
@@ -42,8 +42,8 @@ def _row(name: str, standing: Standing) -> Sequence[str]:
     )
 
 
-def _has_whole_lap(standing: Standing) -> bool:
-    return any(lap.is_whole_lap for lap in standing.laps)
+def _has_whole_trial(standing: Standing) -> bool:
+    return any(trial.is_whole_trial for trial in standing.trials)
 
 
 def _figure(spread: Spread, unit: int = 1) -> str:

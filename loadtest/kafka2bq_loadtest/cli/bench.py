@@ -1,13 +1,12 @@
 """`loadtest bench`."""
 
 from collections.abc import Collection
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from kafka2bq_loadtest.bench.contenders import CONTENDERS
-from kafka2bq_loadtest.bench.results import comparisons
+from kafka2bq_loadtest.bench.results import as_document, comparisons
 from kafka2bq_loadtest.bench.run import Bench
 from kafka2bq_loadtest.bench.tables import comparison_table, result_table
 from kafka2bq_loadtest.bench.workloads import WORKLOADS, Workload
@@ -19,7 +18,7 @@ Workloads = Annotated[
 ]
 Only = Annotated[list[str] | None, typer.Option(help=f"One of {', '.join(CONTENDERS)}. Repeat for more.")]
 Rounds = Annotated[int | None, typer.Option(min=1, help="By default 3 on beacons, and fewer on most others.")]
-Scale = Annotated[float, typer.Option(min=0.01, help="Shrinks topics and laps, as in 0.02 for a smoke run.")]
+Scale = Annotated[float, typer.Option(min=0.01, help="Shrinks topics and trials: 0.02 makes a smoke run.")]
 
 
 def bench(
@@ -45,7 +44,7 @@ def bench(
     if compared := list(comparisons(results)):
         console.print(comparison_table(compared))
     if as_json:
-        print_json({"workloads": list(map(asdict, results)), "comparisons": list(map(asdict, compared))})
+        print_json(as_document(results))
 
 
 def _choose(names: Collection[str], only: Collection[str]) -> list[Workload]:

@@ -12,8 +12,8 @@ from kafka2bq_loadtest.result import Mark, Sample
 from kafka2bq_loadtest.scenarios.fleet import Fleet
 from kafka2bq_loadtest.scenarios.load import Load
 from kafka2bq_loadtest.scenarios.measures import quantile
+from kafka2bq_loadtest.scenarios.observer import TableObserver
 from kafka2bq_loadtest.scenarios.replica import Metrics
-from kafka2bq_loadtest.scenarios.witness import Witness
 from kafka2bq_loadtest.stack.bigquery import Arrivals
 from kafka2bq_loadtest.stack.lifecycle import Resource
 
@@ -35,13 +35,13 @@ class _Totals:
 
 
 class Recorder(Resource):
-    def __init__(self, fleet: Fleet, load: Load, witness: Witness) -> None:
+    def __init__(self, fleet: Fleet, load: Load, observer: TableObserver) -> None:
         super().__init__()
         self.moments: list[Moment] = []
         self.marks: list[Mark] = []
         self._fleet = fleet
         self._load = load
-        self._witness = witness
+        self._observer = observer
         self._started = time.monotonic()
 
     @property
@@ -80,7 +80,7 @@ class Recorder(Resource):
     def _record(self, stopped: Event) -> None:
         before = _Totals()
         while not stopped.wait(max(0, before.second + _INTERVAL - self.now)):
-            totals, arrivals = self._totals(), self._witness.arrivals()
+            totals, arrivals = self._totals(), self._observer.arrivals()
             if totals.rejoins > before.rejoins:
                 self.marks.append(Mark(totals.second, "rebalance", "Rebalance"))
             self.moments.append(Moment(self._sample(before, totals, arrivals), arrivals))
@@ -90,7 +90,7 @@ class Recorder(Resource):
         metrics = self._fleet.scrape()
         # A replica's first join is a rebalance only for those that were there before it.
         rejoins = metrics.totals["rebalances_total"] - sum(each.has_joined for each in self._fleet.replicas)
-        written = self._witness.written()
+        written = self._observer.written()
         return _Totals(self.now, self._load.acknowledged, written, rejoins, metrics)
 
     def _sample(self, before: _Totals, after: _Totals, arrivals: Arrivals) -> Sample:

@@ -11,10 +11,10 @@ from kafka2bq_loadtest.errors import LoadtestError
 from kafka2bq_loadtest.result import Check, Mark
 from kafka2bq_loadtest.scenarios.fleet import Fleet
 from kafka2bq_loadtest.scenarios.load import Load
+from kafka2bq_loadtest.scenarios.observer import TableObserver
 from kafka2bq_loadtest.scenarios.options import Options
 from kafka2bq_loadtest.scenarios.recorder import Recorder
 from kafka2bq_loadtest.scenarios.sandbox import Sandbox
-from kafka2bq_loadtest.scenarios.witness import Witness
 from kafka2bq_loadtest.stack import Stack
 
 _POLL_SECONDS = 0.1
@@ -29,7 +29,7 @@ class Run:
     sandbox: Sandbox
     load: Load
     fleet: Fleet
-    witness: Witness
+    observer: TableObserver
     recorder: Recorder
     say: Callable[[str], object]
     checks: list[Check] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Run:
 
     @property
     def lag(self) -> int:
-        written = self.witness.written()  # First, since a busy stand-in takes a while to answer.
+        written = self.observer.written()  # First, since a busy stand-in takes a while to answer.
         return self.load.acknowledged - written
 
     def step(self, text: str) -> float:
@@ -106,7 +106,7 @@ class Run:
         self.fleet.resize(replicas)
         spread = self.settle()
         self.flow()
-        self.require(self.witness.written, "the first rows")
+        self.require(self.observer.written, "the first rows")
         self.hold(0)
         return spread
 

@@ -18,12 +18,12 @@ from kafka2bq_loadtest.scenarios.accounting import account
 from kafka2bq_loadtest.scenarios.fleet import Fleet
 from kafka2bq_loadtest.scenarios.load import Load
 from kafka2bq_loadtest.scenarios.measures import peak_rate
+from kafka2bq_loadtest.scenarios.observer import ServiceObserver, StandInObserver, TableObserver
 from kafka2bq_loadtest.scenarios.options import Options
 from kafka2bq_loadtest.scenarios.recorder import Recorder
 from kafka2bq_loadtest.scenarios.run import Run
 from kafka2bq_loadtest.scenarios.sandbox import Sandbox
 from kafka2bq_loadtest.scenarios.site import Site
-from kafka2bq_loadtest.scenarios.witness import ServiceWitness, StandInWitness, Witness
 from kafka2bq_loadtest.service import KAFKA2BQ_RUN
 from kafka2bq_loadtest.stack.servers import merge
 
@@ -51,12 +51,12 @@ def run_scenario(
         config = merge(sandbox.config, {"kafka": {"properties": scenario.properties}})
         fleet = stage.enter_context(Fleet(config, command))
         load = stage.enter_context(Load(site, sandbox.topics, records))
-        witness: Witness = ServiceWitness(fleet, sandbox)
+        observer: TableObserver = ServiceObserver(fleet, sandbox)
         if site.stack:
             site.stack.bigquery.configure(latency=options.latency)
-            witness = StandInWitness(site.stack.bigquery, sandbox.table)
-        with Recorder(fleet, load, witness) as recorder:
-            run = Run(options, site.stack, sandbox, load, fleet, witness, recorder, say)
+            observer = StandInObserver(site.stack.bigquery, sandbox.table)
+        with Recorder(fleet, load, observer) as recorder:
+            run = Run(options, site.stack, sandbox, load, fleet, observer, recorder, say)
             scenario.script(run)
             run.drain()
         fleet.stop()

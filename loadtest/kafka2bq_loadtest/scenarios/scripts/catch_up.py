@@ -21,7 +21,7 @@ def catch_up(run: Run) -> None:
 
     run.step("Starting the service")
     run.fleet.resize(options.replicas)
-    run.require(run.witness.written, "the first rows")
+    run.require(run.observer.written, "the first rows")
     began, usual_lag = run.now, SECONDS_IN_TRANSIT * options.rate
 
     def wait_for_lag(records: float) -> bool:

@@ -32,7 +32,7 @@ def _recover(run: Run) -> float:
     """The seconds until the group is whole, and has written as much as there was when the fault ended."""
     ended, produced = run.now, run.load.acknowledged
     run.settle()
-    run.require(lambda: run.witness.written() >= produced, "rows to flow again")
+    run.require(lambda: run.observer.written() >= produced, "rows to flow again")
     return run.now - ended
 
 

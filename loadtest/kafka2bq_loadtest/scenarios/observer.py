@@ -12,7 +12,7 @@ from kafka2bq_loadtest.scenarios.sandbox import Sandbox
 from kafka2bq_loadtest.stack.bigquery import Arrivals, StandIn
 
 
-class Witness(Protocol):
+class TableObserver(Protocol):
     def written(self) -> int:
         """Records that show in the table so far."""
 
@@ -20,7 +20,7 @@ class Witness(Protocol):
         """Since the last call."""
 
 
-class StandInWitness:
+class StandInObserver:
     def __init__(self, stand_in: StandIn, table: str) -> None:
         self._stand_in = stand_in
         self._table = table
@@ -33,7 +33,7 @@ class StandInWitness:
         return self._stand_in.arrivals(self._table)
 
 
-class ServiceWitness:
+class ServiceObserver:
     """Takes latency from the service's histogram, and pauses from its commits. Both err on the long side."""
 
     def __init__(self, fleet: Fleet, sandbox: Sandbox) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from google.cloud.bigquery import SchemaField, Table
 
 from kafka2bq_loadtest.bench.contenders import Contender
-from kafka2bq_loadtest.bench.score import Lap, Mark
+from kafka2bq_loadtest.bench.score import Mark, Trial
 from kafka2bq_loadtest.bench.topics import Topic
 from kafka2bq_loadtest.errors import LoadtestError
 from kafka2bq_loadtest.service import KAFKA2BQ, ServiceProcess
@@ -25,14 +25,14 @@ _START_UP_SECONDS = 60
 _RECORDS_PER_SECOND = 500
 
 
-class Course:
+class BenchSetup:
     def __init__(self, stack: Stack, topic: Topic, environment: Mapping[str, str] = {}) -> None:
         self.topic = topic
         self._stack = stack
         self._environment = environment
         self._columns = _columns(topic.schema)
 
-    def lap(self, contender: Contender, records: float) -> Lap:
+    def trial(self, contender: Contender, records: float) -> Trial:
         """Run a new process over about the last `records` of the topic, into a new table."""
         starts = self.topic.tail(records)
         expected = self.topic.records - sum(starts.values())
@@ -50,14 +50,14 @@ class Course:
 
                 if contender.engine:
                     _await_assignment(process, contender.engine)
-                lap = _follow(process, progress, expected, f"the last row of {contender.name}")
+                trial = _follow(process, progress, expected, f"the last row of {contender.name}")
                 process.wait_until(lambda: not stats(table).unflushed_rows, "the last flush")
 
             if contender.writes_rows and (found := self._stack.bigquery.landed(table).distinct) != expected:
                 raise LoadtestError(
                     f"{contender.name} landed {found:,} distinct rows for {expected:,} records."
                 )
-        return lap
+        return trial
 
     @contextmanager
     def table(self, name: str) -> Iterator[str]:
@@ -91,11 +91,11 @@ def _await_assignment(process: ServiceProcess, engine: str) -> None:
             f"kafka2bq ran on its {actual} engine, not on {engine}. "
             "Install a C compiler, then install kafka2bq again."
         )
-    # Asked often, since the clock of a whole lap starts here.
+    # Asked often, since the clock of a whole trial starts here.
     wait_until(lambda: process.events("assigned") or process.exit_code is not None, "partitions", every=0.002)
 
 
-def _follow(process: ServiceProcess, progress: Callable[[], int], expected: int, what: str) -> Lap:
+def _follow(process: ServiceProcess, progress: Callable[[], int], expected: int, what: str) -> Trial:
     marks = [Mark(0, time.monotonic(), process.cpu_seconds)]
 
     def is_done() -> bool:
@@ -104,7 +104,7 @@ def _follow(process: ServiceProcess, progress: Callable[[], int], expected: int,
         return rows >= expected
 
     process.wait_until(is_done, what, timeout=_START_UP_SECONDS + expected / _RECORDS_PER_SECOND)
-    return Lap(marks, process.peak_rss)
+    return Trial(marks, process.peak_rss)
 
 
 def _last_number(output: str) -> int:
