@@ -2,7 +2,9 @@ import uuid
 
 import pytest
 
-from kafka2bq_loadtest.bench.contenders import BASELINE, CONTENDERS
+from kafka2bq_loadtest import commits
+from kafka2bq_loadtest.bench.contenders import BASELINE, CONTENDERS, Commit
+from kafka2bq_loadtest.bench.figures import Figure
 from kafka2bq_loadtest.bench.results import Result, Spread, as_document, comparisons, standings
 from kafka2bq_loadtest.bench.score import Mark, Score, Trial
 from kafka2bq_loadtest.bench.setup import BenchSetup
@@ -16,6 +18,7 @@ from kafka2bq_loadtest.service import ServiceProcess
 # Slow until 200 rows have landed, then steady, and from 800 on living off what it has read ahead.
 CPU_SECONDS = [0, 5, 8, 9, 10, 11, 12, 13, 14, 14, 14]
 TRIAL = Trial([Mark(100 * step, 2 * step, cpu) for step, cpu in enumerate(CPU_SECONDS)], peak_rss=90)
+COMMIT = Commit("abc1234", {})
 
 
 def setup_of(stack, records):
@@ -24,11 +27,12 @@ def setup_of(stack, records):
     return BenchSetup(stack, Topic(name, records.schema, stack.kafka.end_offsets(name), 460, 200, 200))
 
 
-def result_of(workload, against=None, **speeds):
+def result_of(workload, against=None, commit=None, **speeds):
     scores = {
         name: [Score(each, each, 2**30, 3, False) for each in trials] for name, trials in speeds.items()
     }
-    return Result(workload, against, 3, 4_000_000, 300, 460, 500, standings(scores))
+    contenders = [each for name in CONTENDERS if name in speeds for each in CONTENDERS[name].beside(commit)]
+    return Result(workload, against, 3, 4_000_000, 300, 460, 500, standings(contenders, scores, list(Figure)))
 
 
 def test_warm_up_and_read_ahead_stay_out_of_the_score():
@@ -66,6 +70,27 @@ def test_workloads_are_compared_where_the_contender_ran_on_both():
     assert (compared.contender, compared.records_per_cpu_second) == ("insert_all", 0.8)
 
 
+def test_each_mode_is_followed_by_its_twin_and_a_peer_has_none():
+    contenders = WORKLOADS["flat"][0].contenders(["insert_all", "obvious"], COMMIT)
+
+    assert [each.name for each in contenders] == ["insert_all", "insert_all@abc1234", "obvious"]
+
+
+def test_a_mode_is_divided_by_its_twin():
+    result = result_of("beacons", commit=COMMIT, **{"insert_all": [90], "insert_all@abc1234": [40]})
+
+    assert result.contenders["insert_all"].against_twin[Figure.RECORDS_PER_CPU_SECOND] == 2.25
+    assert "insert_all vs abc1234 2.25x 2.25x 1.00x" in " ".join(result_table(result).split())
+
+
+def test_a_twin_runs_the_code_of_its_commit(stack, tmp_path):
+    (tmp_path / "kafka2bq.py").write_text("raise SystemExit('This is the older version.')")
+    _, twin = CONTENDERS["insert_all"].beside(Commit("abc1234", commits.environment(tmp_path)))
+
+    with pytest.raises(LoadtestError, match="This is the older version"):
+        setup_of(stack, beacons()).trial(twin, records=200)
+
+
 def test_json_keeps_the_released_names_for_trials():
     [workload] = as_document([result_of("beacons", insert_all=[100])])["workloads"]
 
@@ -73,7 +98,9 @@ def test_json_keeps_the_released_names_for_trials():
 
 
 def test_the_widest_table_fits_110_columns():
-    table = result_table(result_of("beacons-300", **{name: [1, 2e7, 9e7] for name in CONTENDERS}))
+    speeds = {each.name: [1, 2e7, 9e7] for each in WORKLOADS["beacons"][0].contenders(against=COMMIT)}
+
+    table = result_table(result_of("beacons-300", commit=COMMIT, **speeds))
 
     assert max(map(len, table.splitlines())) <= 110
 

@@ -2,13 +2,27 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from kafka2bq.units import MiB
+from kafka2bq_loadtest import commits
 from kafka2bq_loadtest.peers import java
 from kafka2bq_loadtest.service import KAFKA2BQ_RUN, MODES
+
+
+@dataclass(frozen=True)
+class Commit:
+    """kafka2bq as it was at a commit, and the environment variables under which that version runs."""
+
+    hash: str
+    environment: Mapping[str, str]
+
+    @classmethod
+    def install(cls, name: str) -> Self:
+        full_hash = commits.resolve(name)
+        return cls(full_hash[:7], commits.environment(commits.install(full_hash)))
 
 
 @dataclass(frozen=True)
@@ -26,12 +40,22 @@ class Contender:
     warm_up_seconds: float = 0
     writes_rows: bool = True
     java_rival: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # The same contender at the commit that `--against` names.
+    twin: "Contender | None" = None
 
     @property
     def engine(self) -> str | None:
         """None for all but kafka2bq."""
         engine: str | None = self.overrides.get("avro", {}).get("engine")
         return engine
+
+    def beside(self, commit: Commit | None) -> list[Self]:
+        """This contender, followed by its twin if it is kafka2bq and there is a commit."""
+        if not (commit and self.engine):
+            return [self]
+        twin = replace(self, name=f"{self.name}@{commit.hash}", environment=commit.environment)
+        return [replace(self, twin=twin), twin]
 
 
 def _peer(module: str) -> Callable[[], Sequence[str]]:

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Any, Self
 
-from kafka2bq_loadtest.bench.contenders import BASELINE, CONTENDERS
+from kafka2bq_loadtest.bench.contenders import BASELINE, Contender
+from kafka2bq_loadtest.bench.figures import Figure
 from kafka2bq_loadtest.bench.score import Score
 
 # Scripts read these two fields under the names that the first release gave them.
@@ -26,7 +27,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Standing:
-    """Ratios are of records per CPU-second."""
+    """One contender on one workload. The ratios against the peers are of records per CPU-second."""
 
     records_per_cpu_second: Spread
     records_per_second: Spread
@@ -34,6 +35,9 @@ class Standing:
     against_obvious: float | None
     against_java: float | None
     trials: Sequence[Score]
+    figures: Mapping[Figure, Spread]  # those that the workload reports
+    twin: str | None  # the contender that ran the commit of `--against`
+    against_twin: Mapping[Figure, float]  # each figure's median, divided by the twin's
 
 
 @dataclass(frozen=True)
@@ -59,24 +63,32 @@ class Comparison:
     peak_rss: float
 
 
-def standings(scores: Mapping[str, Sequence[Score]]) -> dict[str, Standing]:
-    speeds = {
-        name: Spread.of(trial.records_per_cpu_second for trial in trials) for name, trials in scores.items()
-    }
+def standings(
+    contenders: Iterable[Contender], scores: Mapping[str, Sequence[Score]], figures: Sequence[Figure]
+) -> dict[str, Standing]:
+    def spread(name: str, figure: Figure) -> Spread:
+        return Spread.of(getattr(score, figure) for score in scores[name])
 
-    def ratio(name: str, rival: str | None) -> float | None:
-        return speeds[name].median / speeds[rival].median if rival and rival in speeds else None
+    def spreads(name: str) -> dict[Figure, Spread]:
+        return {figure: spread(name, figure) for figure in figures}
+
+    def speed_up(name: str, rival: str | None) -> float | None:
+        speed = Figure.RECORDS_PER_CPU_SECOND
+        return spread(name, speed).median / spread(rival, speed).median if rival and rival in scores else None
 
     return {
-        name: Standing(
-            speeds[name],
-            Spread.of(trial.records_per_second for trial in trials),
-            Spread.of(trial.peak_rss for trial in trials),
-            ratio(name, BASELINE.name),
-            ratio(name, CONTENDERS[name].java_rival),
-            trials,
+        contender.name: Standing(
+            spread(contender.name, Figure.RECORDS_PER_CPU_SECOND),
+            spread(contender.name, Figure.RECORDS_PER_SECOND),
+            spread(contender.name, Figure.PEAK_RSS),
+            speed_up(contender.name, BASELINE.name),
+            speed_up(contender.name, contender.java_rival),
+            scores[contender.name],
+            spreads(contender.name),
+            contender.twin.name if contender.twin else None,
+            _ratios(spreads(contender.name), spreads(contender.twin.name)) if contender.twin else {},
         )
-        for name, trials in scores.items()
+        for contender in contenders
     }
 
 
@@ -104,3 +116,7 @@ def as_document(results: Sequence[Result]) -> dict[str, Any]:
         "workloads": [asdict(result, dict_factory=keyed) for result in results],
         "comparisons": [asdict(comparison) for comparison in comparisons(results)],
     }
+
+
+def _ratios(ours: Mapping[Figure, Spread], theirs: Mapping[Figure, Spread]) -> dict[Figure, float]:
+    return {figure: ours[figure].median / base.median for figure, base in theirs.items() if base.median}

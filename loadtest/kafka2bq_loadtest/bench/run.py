@@ -8,7 +8,8 @@ from itertools import groupby
 from pathlib import Path
 
 from kafka2bq_loadtest.bench.case import BenchCase
-from kafka2bq_loadtest.bench.contenders import CONTENDERS
+from kafka2bq_loadtest.bench.contenders import Commit
+from kafka2bq_loadtest.bench.figures import Figure
 from kafka2bq_loadtest.bench.results import Result, standings
 from kafka2bq_loadtest.bench.score import Score
 from kafka2bq_loadtest.bench.setup import BenchSetup
@@ -26,6 +27,7 @@ class Bench:
     only: Collection[str] = ()
     rounds: int | None = None
     scale: float = 1
+    against: Commit | None = None
     say: Callable[[str], object] = lambda _: None
 
     def run(self, workloads: Iterable[Workload]) -> Iterator[Result]:
@@ -45,11 +47,14 @@ class Bench:
 
     def _measure(self, setups: dict[Workload, BenchSetup]) -> Iterator[Result]:
         """Trials take turns, so that a busy spell on the machine falls on all alike."""
+        contenders = {workload: workload.contenders(self.only, self.against) for workload in setups}
+        names = dict.fromkeys(contender.name for each in contenders.values() for contender in each)
         cases = {
-            (workload, contender.name): BenchCase(setup, workload, contender, self.scale)
-            for contender in CONTENDERS.values()
+            (workload, name): BenchCase(setup, workload, contender, self.scale)
+            for name in names
             for workload, setup in setups.items()
-            if contender in workload.contenders(self.only)
+            for contender in contenders[workload]
+            if contender.name == name
         }
         rounds = {workload: self.rounds or workload.rounds for workload in setups}
         scores: dict[Workload, dict[str, list[Score]]] = {workload: {} for workload in setups}
@@ -70,7 +75,7 @@ class Bench:
                 len(setup.topic.ends),
                 setup.topic.record_bytes,
                 setup.topic.records_per_batch,
-                standings(scores[workload]),
+                standings(contenders[workload], scores[workload], list(Figure)),
             )
 
     @contextmanager

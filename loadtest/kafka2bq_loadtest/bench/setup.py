@@ -71,8 +71,9 @@ class BenchSetup:
     def _process(self, contender: Contender, name: str, starts: Mapping[int, int]) -> ServiceProcess:
         self._stack.kafka.commit(name, self.topic.name, starts)
         config = self._stack.config(self.topic.name, kafka={"group_id": name}, bigquery={"table": name})
+        environment = {**self._environment, **contender.environment}
         return ServiceProcess(
-            merge(config, contender.overrides), command=contender.command(), env=self._environment
+            merge(config, contender.overrides), command=contender.command(), env=environment
         )
 
 

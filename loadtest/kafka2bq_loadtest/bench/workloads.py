@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from kafka2bq_loadtest.bench.contenders import CONTENDERS, Contender
+from kafka2bq_loadtest.bench.contenders import CONTENDERS, Commit, Contender
 from kafka2bq_loadtest.bench.topics import ONE_PER_BATCH, Contents, beacons, flat, wide
 from kafka2bq_loadtest.service import MODES
 
@@ -20,12 +20,13 @@ class Workload:
     # The workload from which this one differs in one respect.
     against: str | None = None
 
-    def contenders(self, only: Collection[str] = ()) -> list[Contender]:
+    def contenders(self, only: Collection[str] = (), against: Commit | None = None) -> list[Contender]:
         is_open_to_peers = not (self.tls or self.lag)
         return [
-            contender
+            each
             for name, contender in CONTENDERS.items()
             if name in (only or self.regulars) and (contender.engine or is_open_to_peers)
+            for each in contender.beside(against)
         ]
 
 

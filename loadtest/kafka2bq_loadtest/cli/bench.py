@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kafka2bq_loadtest.bench.contenders import CONTENDERS
+from kafka2bq_loadtest.bench.contenders import CONTENDERS, Commit
 from kafka2bq_loadtest.bench.results import as_document, comparisons
 from kafka2bq_loadtest.bench.run import Bench
 from kafka2bq_loadtest.bench.tables import comparison_table, result_table
@@ -19,6 +19,10 @@ Workloads = Annotated[
 Only = Annotated[list[str] | None, typer.Option(help=f"One of {', '.join(CONTENDERS)}. Repeat for more.")]
 Rounds = Annotated[int | None, typer.Option(min=1, help="By default 3 on beacons, and fewer on most others.")]
 Scale = Annotated[float, typer.Option(min=0.01, help="Shrinks topics and trials: 0.02 makes a smoke run.")]
+Against = Annotated[
+    str | None,
+    typer.Option(metavar="COMMIT", help="Also run kafka2bq as it was at this commit, and compare."),
+]
 
 
 def bench(
@@ -26,6 +30,7 @@ def bench(
     only: Only = None,
     rounds: Rounds = None,
     scale: Scale = 1,
+    against: Against = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure kafka2bq beside a Python and a Java consumer, on Apache Kafka."""
@@ -34,10 +39,14 @@ def bench(
     # Whatever has to be built is built now, rather than failing minutes into the run.
     for contender in (contender for each in workloads for contender in each.contenders(only)):
         contender.command()
+    commit = None
+    if against is not None:
+        with stderr.status(f"Installing kafka2bq at {against}"):
+            commit = Commit.install(against)
 
     results, console = [], stderr if as_json else stdout
     with started_stack(Broker.APACHE, keep="kafka") as stack:
-        for result in Bench(stack, only, rounds, scale, say=stderr.print).run(workloads):
+        for result in Bench(stack, only, rounds, scale, commit, say=stderr.print).run(workloads):
             results.append(result)
             console.print(f"\n{result_table(result)}\n")
 
