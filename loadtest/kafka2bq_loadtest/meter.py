@@ -1,7 +1,9 @@
 """A process's use of CPU and memory, seen from outside."""
 
 import re
+import sys
 import threading
+import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,11 +33,11 @@ class Meter(Resource):
         self._lock = threading.Lock()
 
     def read(self) -> Usage:
-        with self._lock, suppress(psutil.Error):
-            cpu, memory = self._process.cpu_times(), self._process.memory_info()
+        with self._lock, suppress(psutil.Error, OSError):
+            cpu_seconds, memory = self._cpu_seconds(), self._process.memory_info()
             peak_rss = max(self._usage.peak_rss, memory.rss, self._high_water_mark())
             mapped = getattr(memory, "shared", 0)  # Only Linux tells.
-            self._usage = Usage(cpu.user + cpu.system, memory.rss, peak_rss, memory.rss - mapped)
+            self._usage = Usage(cpu_seconds, memory.rss, peak_rss, memory.rss - mapped)
         return self._usage
 
     def sockets(self) -> int:
@@ -43,6 +45,14 @@ class Meter(Resource):
         with suppress(psutil.Error):
             return len(self._process.net_connections("inet"))
         return 0
+
+    def _cpu_seconds(self) -> float:
+        """User and system time of all threads. psutil counts ticks of 10 ms, and Linux nanoseconds."""
+        if sys.platform == "linux":
+            # This is the id that clock_getcpuclockid(3) gives, which Python does not offer.
+            return time.clock_gettime(~self._process.pid << 3 | 2)
+        cpu = self._process.cpu_times()
+        return cpu.user + cpu.system
 
     def _high_water_mark(self) -> int:
         """Linux also knows of the peaks that fall between samples."""

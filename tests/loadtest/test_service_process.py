@@ -46,6 +46,19 @@ def test_usage_is_that_of_the_process_and_survives_it():
     assert process.cpu_seconds > 0.1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows another process's CPU clock.")
+def test_cpu_time_is_the_process_own_clock_with_its_finished_threads():
+    script = (
+        "import threading\nthread = threading.Thread(target=sum, args=[range(10**6)])\n"
+        "thread.start(); thread.join()\nlog(event='done', cpu=time.process_time()); time.sleep(60)"
+    )
+    with playing(script) as process:
+        own = process.wait_for("done")["cpu"]
+
+        # Ticks are rounded down, so they would fall short.
+        assert own < process.cpu_seconds < 2 * own
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells mapped files apart.")
 def test_anonymous_memory_leaves_mapped_files_out(tmp_path):
     (tmp_path / "library").write_bytes(bytes(2**26))
