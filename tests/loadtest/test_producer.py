@@ -37,6 +37,15 @@ def test_what_is_reported_as_acknowledged_is_on_the_topic(kafka, topic):
     assert min(offsets.values()) > 1000
 
 
+def test_several_topics_get_a_record_each_in_turn(kafka, topic):
+    topics = [f"{topic}-{number}" for number in range(3)]
+    kafka.create_topics(topics, partitions=1)
+
+    produce(Target(kafka, None), topics, count=1000)
+
+    assert list(kafka.end_offsets_by_topic(topics).values()) == [{0: 334}, {0: 333}, {0: 333}]
+
+
 def test_records_are_framed_only_where_there_is_a_registry(kafka, registry, topic):
     [(_, value)] = Generated('"string"', seed=1).take(1)
     for name, client in [("bare", None), ("framed", RegistryClient(RegistryConfig(url=registry.url)))]:

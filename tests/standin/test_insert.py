@@ -111,3 +111,11 @@ def test_a_bad_last_row_has_every_row_checked_in_the_fast_modes(create, insert, 
     response = insert(kafka_row(0), kafka_row(1, new=1), kafka_row(2, new=1), skipInvalidRows=True)
     assert row_errors(response) == {1: "invalid", 2: "invalid"}
     assert stand_in.query(f"SELECT n, _kafka.offset FROM {TABLE}") == [{"n": None, "offset": 0}]
+
+
+def test_progress_adds_up_the_tables_that_are_named(create, insert, stand_in):
+    for table in "a", "b", "c":
+        create(column("n", "INT64"), name=table)
+        insert({"n": 1}, {"n": 2}, table=table)
+
+    assert stand_in.progress(["d.a", "d.c"]) == (2, 4, 0)

@@ -6,6 +6,7 @@ from kafka2bq_loadtest.producer.run import (
     DEFAULT_TOPIC,
     Destination,
     SchemaRegistry,
+    framing,
     produce,
 )
 from kafka2bq_loadtest.producer.settings import Acks, Compression, ProducerSettings
@@ -19,5 +20,6 @@ __all__ = [
     "Produced",
     "ProducerSettings",
     "SchemaRegistry",
+    "framing",
     "produce",
 ]

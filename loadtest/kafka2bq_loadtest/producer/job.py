@@ -1,7 +1,7 @@
 """The work of one process: take what is due, send it, report."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,14 +21,14 @@ _HANDFUL = 200
 @dataclass(frozen=True)
 class Job:
     client_config: Mapping[str, Any]
-    topic: str
+    topics: Sequence[str]
     framing: bytes
     settings: ProducerSettings
     pace: Pace
     mix: Mix
 
     def connect(self) -> Sender:
-        return Sender(self.client_config, self.topic, self.framing, self.settings)
+        return Sender(self.client_config, self.topics, self.framing, self.settings)
 
     def run(
         self,

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import Event
 from typing import Protocol
@@ -39,7 +39,7 @@ class Destination(Protocol):
 
 def produce(
     destination: Destination,
-    topic: str,
+    topic: str | Sequence[str],
     records: Records | None = None,
     *,
     rate: float = math.inf,
@@ -60,15 +60,17 @@ def produce(
 
     The share `skew` of the records carry one and the same key, and the share `bad_share` cannot be decoded.
     Several `processes` divide the rate and the count between them, and each starts its records afresh.
+    Several topics get a record each in turn. They must exist already, all with the same number of partitions.
     """
     records, stop = records or Beacons(), stop or Event()
     pace, mix = Pace(rate, count, duration), Mix(skew, bad_share)
-    kafka = destination.kafka
-    kafka.ensure_topic(topic, partitions)
+    kafka, topics = destination.kafka, [topic] if isinstance(topic, str) else topic
+    kafka.ensure_topic(topics[0], partitions)
     if rate == math.inf:
-        settings = settings.flat_out(kafka.partition_count(topic), kafka.brokers())
-    framing = _framing(destination.registry, topic, records)
-    job = Job(kafka.client_config, topic, framing, settings, pace, mix)
+        settings = settings.flat_out(len(topics) * kafka.partition_count(topics[0]), kafka.brokers())
+    # A registry gives a schema the same id under every subject.
+    [prefix] = {framing(destination.registry, each, records) for each in topics}
+    job = Job(kafka.client_config, topics, prefix, settings, pace, mix)
     if processes == 1:
         return job.run(job.connect(), records, on_progress, stop.is_set)
 
@@ -78,6 +80,6 @@ def produce(
     return run_in_processes(zip(jobs, records.divide(len(jobs)), strict=True), on_progress, stop)
 
 
-def _framing(registry: SchemaRegistry | None, topic: str, records: Records) -> bytes:
+def framing(registry: SchemaRegistry | None, topic: str, records: Records) -> bytes:
     """Confluent's: a zero, then the id of the schema."""
     return struct.pack(">bI", 0, registry.register(f"{topic}-value", records.schema)) if registry else b""

@@ -1,7 +1,8 @@
 """One librdkafka producer, and the count of what became of its records."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -17,7 +18,11 @@ class Sender:
     """Only failures are reported one by one. A record that left the queue without one was acknowledged."""
 
     def __init__(
-        self, client_config: Mapping[str, Any], topic: str, framing: bytes, settings: ProducerSettings
+        self,
+        client_config: Mapping[str, Any],
+        topics: Sequence[str],
+        framing: bytes,
+        settings: ProducerSettings,
     ) -> None:
         self.sent = 0
         self.failed = 0
@@ -25,7 +30,7 @@ class Sender:
         self.waited = 0.0  # seconds, for room in the queue
         self.error: str | None = None
         self.statistics = Statistics()
-        self._topic = topic
+        self._topics = cycle(topics)
         self._framing = framing
         self._settings = settings
         reports = {
@@ -35,16 +40,16 @@ class Sender:
         }
         self._producer = Producer({**client_config, **settings.as_properties(), **reports})
         # Connecting is no part of the rate.
-        self._producer.list_topics(topic, timeout=settings.delivery_timeout)
+        self._producer.list_topics(topics[0], timeout=settings.delivery_timeout)
 
     @property
     def acknowledged(self) -> int:
         return max(0, self.sent - self.failed - len(self._producer))
 
     def send(self, records: list[Record]) -> None:
-        enqueue, topic, framing = self._producer.produce, self._topic, self._framing
+        enqueue, framing = self._producer.produce, self._framing
         size = 0
-        for key, value in records:
+        for (key, value), topic in zip(records, self._topics, strict=False):
             size += len(value)
             while True:
                 try:

@@ -1,7 +1,7 @@
 """Administration of any Kafka cluster, local or not."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,24 +56,20 @@ class Cluster:
         return {name: len(topic.partitions) for name, topic in listing.items()}
 
     def partition_count(self, topic: str) -> int:
-        """Any broker may answer, and one that lags behind the others does not know a new topic yet."""
-        known: dict[str, int] = {}
-
-        def is_known() -> bool:
-            known.update(self.topics())
-            return topic in known
-
-        wait_until(is_known, f"the topic {topic}", _TIMEOUT)
-        return known[topic]
+        return len(self._partitions([topic]))
 
     def brokers(self) -> int:
         return len(self.admin.list_topics(timeout=_TIMEOUT).brokers)
 
     def create_topic(self, name: str, partitions: int = 1, config: Mapping[str, str] = {}) -> None:
+        self.create_topics([name], partitions, config)
+
+    def create_topics(self, names: Collection[str], partitions: int, config: Mapping[str, str] = {}) -> None:
         """Returns once every partition has a leader that serves requests."""
-        topic = NewTopic(name, partitions, config=dict(config))
-        self.admin.create_topics([topic], request_timeout=_TIMEOUT)[name].result()
-        wait_until(lambda: self._is_served(name), f"the leaders of {name}")
+        topics = [NewTopic(name, partitions, config=dict(config)) for name in names]
+        for answer in self.admin.create_topics(topics, request_timeout=_TIMEOUT).values():
+            answer.result()
+        wait_until(lambda: self._is_served(names), f"the leaders of {_listed(names)}")
 
     def ensure_topic(self, name: str, partitions: int) -> None:
         """Create the topic unless it exists, with whatever number of partitions."""
@@ -90,20 +86,29 @@ class Cluster:
                     raise LoadtestError(f"Cannot create the topic {name}: {error.args[0].str()}") from None
 
     def delete_topic(self, name: str) -> None:
-        self.admin.delete_topics([name], request_timeout=_TIMEOUT)[name].result()
-        wait_until(lambda: name not in self.topics(), f"{name} to be deleted")
+        self.delete_topics([name])
+
+    def delete_topics(self, names: Collection[str]) -> None:
+        for answer in self.admin.delete_topics(list(names), request_timeout=_TIMEOUT).values():
+            answer.result()
+        wait_until(lambda: self.topics().keys().isdisjoint(names), f"{_listed(names)} to be deleted")
 
     def end_offsets(self, topic: str) -> dict[int, int]:
+        return self.end_offsets_by_topic([topic])[topic]
+
+    def end_offsets_by_topic(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
         spec: OffsetSpec = OffsetSpec.latest()  # type: ignore[no-untyped-call]
-        latest = dict.fromkeys(self._partitions(topic), spec)
-        answers = self.admin.list_offsets(latest, request_timeout=_TIMEOUT)
-        return {asked.partition: answer.result().offset for asked, answer in answers.items()}
+        latest = dict.fromkeys(self._partitions(topics), spec)
+        ends: dict[str, dict[int, int]] = {topic: {} for topic in topics}
+        for asked, answer in self.admin.list_offsets(latest, request_timeout=_TIMEOUT).items():
+            ends[asked.topic][asked.partition] = answer.result().offset
+        return ends
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """The group's offsets. A partition without one is left out."""
         # This consumer never subscribes, so it does not join the group.
         with closing(self._consumer(group)) as consumer:
-            offsets = consumer.committed(self._partitions(topic), timeout=_TIMEOUT)
+            offsets = consumer.committed(self._partitions([topic]), timeout=_TIMEOUT)
         return {each.partition: each.offset for each in offsets if each.offset >= 0}
 
     def commit(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
@@ -131,11 +136,24 @@ class Cluster:
     def _consumer(self, group: str) -> Consumer:
         return Consumer(self.client_config | {"group.id": group, "enable.auto.commit": False})
 
-    def _partitions(self, topic: str) -> list[TopicPartition]:
-        return [TopicPartition(topic, partition) for partition in range(self.partition_count(topic))]
+    def _partitions(self, topics: Collection[str]) -> list[TopicPartition]:
+        """Any broker may answer, and one that lags behind the others does not know a new topic yet."""
+        known: dict[str, int] = {}
 
-    def _is_served(self, topic: str) -> bool:
+        def are_known() -> bool:
+            known.update(self.topics())
+            return known.keys() >= set(topics)
+
+        wait_until(are_known, f"the topic {_listed(topics)}", _TIMEOUT)
+        return [TopicPartition(topic, partition) for topic in topics for partition in range(known[topic])]
+
+    def _is_served(self, topics: Collection[str]) -> bool:
         try:
-            return bool(self.end_offsets(topic))
+            return all(self.end_offsets_by_topic(topics).values())
         except KafkaException:
             return False
+
+
+def _listed(topics: Collection[str]) -> str:
+    first, *others = topics
+    return f"{first} and {len(others):,} more" if others else first

@@ -3,6 +3,6 @@
 from kafka2bq_loadtest.stack.bigquery.arrivals import Arrivals
 from kafka2bq_loadtest.stack.bigquery.faults import Fault
 from kafka2bq_loadtest.stack.bigquery.standin import StandIn
-from kafka2bq_loadtest.stack.bigquery.stats import Landed, Stats
+from kafka2bq_loadtest.stack.bigquery.stats import Landed, Progress, Stats
 
-__all__ = ["Arrivals", "Fault", "Landed", "StandIn", "Stats"]
+__all__ = ["Arrivals", "Fault", "Landed", "Progress", "StandIn", "Stats"]

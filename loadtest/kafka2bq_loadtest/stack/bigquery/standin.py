@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from http.client import HTTPConnection
@@ -20,7 +21,7 @@ from kafka2bq_loadtest.stack.bigquery.arrivals import Arrivals
 from kafka2bq_loadtest.stack.bigquery.faults import Fault
 from kafka2bq_loadtest.stack.bigquery.listeners import Listeners
 from kafka2bq_loadtest.stack.bigquery.settings import PROJECT, Keep, Settings
-from kafka2bq_loadtest.stack.bigquery.stats import Landed, Stats
+from kafka2bq_loadtest.stack.bigquery.stats import Landed, Progress, Stats
 from kafka2bq_loadtest.stack.child import Child
 from kafka2bq_loadtest.stack.lifecycle import HOST, Resource, wait_until
 
@@ -96,6 +97,10 @@ class StandIn(Resource):
     def stats(self, table: str) -> Stats:
         fields = self._control("stats", table)
         return Stats(**fields | {"faults": Counter(fields["faults"])})
+
+    def progress(self, tables: Sequence[str]) -> Progress:
+        """One call for all the tables, so that a thousand of them can be polled."""
+        return Progress(*self._control("progress", tables))
 
     def landed(self, table: str) -> Landed:
         """All zeros for a table that does not exist yet, so it can be polled from the start."""

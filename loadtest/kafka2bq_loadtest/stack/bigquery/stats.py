@@ -52,3 +52,11 @@ class Landed(NamedTuple):
     rows: int
     distinct: int
     duplicates: int
+
+
+class Progress(NamedTuple):
+    """The sums of three of the `Stats` over several tables."""
+
+    requests: int
+    rows: int
+    unflushed_rows: int

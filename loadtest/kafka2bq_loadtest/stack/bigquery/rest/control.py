@@ -12,6 +12,7 @@ from kafka2bq_loadtest.stack.bigquery.faults import Fault
 from kafka2bq_loadtest.stack.bigquery.rest import wire
 from kafka2bq_loadtest.stack.bigquery.settings import Settings
 from kafka2bq_loadtest.stack.bigquery.sql import Engine, Query
+from kafka2bq_loadtest.stack.bigquery.stats import Progress
 from kafka2bq_loadtest.stack.bigquery.storage.warehouse import Warehouse
 from kafka2bq_loadtest.stack.bigquery.write.streams import Streams
 
@@ -47,6 +48,9 @@ class ControlApi:
                 self._warehouse.faults.clear()
             case "stats":
                 return self._warehouse.stats[argument]
+            case "progress":
+                stats = [self._warehouse.stats[table] for table in argument]
+                return [sum(getattr(each, name) for each in stats) for name in Progress._fields]
             case "watch":
                 self._warehouse.watches[argument] = ArrivalWatch()
             case "arrivals":
