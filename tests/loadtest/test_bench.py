@@ -3,13 +3,15 @@ import uuid
 import pytest
 
 from kafka2bq_loadtest import commits
+from kafka2bq_loadtest.bench.cases import WindowCase
+from kafka2bq_loadtest.bench.cases.live import require_rate
 from kafka2bq_loadtest.bench.contenders import BASELINE, CONTENDERS, Commit
 from kafka2bq_loadtest.bench.figures import Figure
 from kafka2bq_loadtest.bench.results import Result, Spread, as_document, comparisons, standings
 from kafka2bq_loadtest.bench.score import Mark, Score, Trial
 from kafka2bq_loadtest.bench.setup import BenchSetup
 from kafka2bq_loadtest.bench.tables import result_table
-from kafka2bq_loadtest.bench.topics import Topic, beacons, flat
+from kafka2bq_loadtest.bench.topics import Topics, beacons, flat
 from kafka2bq_loadtest.bench.workloads import WORKLOADS
 from kafka2bq_loadtest.errors import LoadtestError
 from kafka2bq_loadtest.producer import produce
@@ -24,7 +26,7 @@ COMMIT = Commit("abc1234", {})
 def setup_of(stack, records):
     name = f"bench-{uuid.uuid4().hex[:8]}"
     produce(stack, name, records, count=200, partitions=1)
-    return BenchSetup(stack, Topic(name, records.schema, stack.kafka.end_offsets(name), 460, 200, 200))
+    return BenchSetup(stack, Topics([name], records.schema, 1, 200, 460, 200, 200))
 
 
 def result_of(workload, against=None, commit=None, **speeds):
@@ -32,7 +34,9 @@ def result_of(workload, against=None, commit=None, **speeds):
         name: [Score(each, each, 2**30, 3, False) for each in trials] for name, trials in speeds.items()
     }
     contenders = [each for name in CONTENDERS if name in speeds for each in CONTENDERS[name].beside(commit)]
-    return Result(workload, against, 3, 4_000_000, 300, 460, 500, standings(contenders, scores, list(Figure)))
+    return Result(
+        workload, against, 3, 4_000_000, 300, 460, 500, standings(contenders, scores, WindowCase.figures)
+    )
 
 
 def test_warm_up_and_read_ahead_stay_out_of_the_score():
@@ -91,6 +95,20 @@ def test_a_twin_runs_the_code_of_its_commit(stack, tmp_path):
         setup_of(stack, beacons()).trial(twin, records=200)
 
 
+def test_live_traffic_is_scored_between_two_marks():
+    score = Score.between(Mark(1000, 10, 2), Mark(301_000, 40, 5), peak_rss=90)
+
+    assert (score.cpu_seconds_per_record, score.records_per_second, score.core_share) == (1e-5, 10_000, 0.1)
+
+
+@pytest.mark.parametrize("records", [280_000, 320_000])
+def test_a_producer_that_strays_from_its_rate_fails_the_trial(records):
+    require_rate(10_000, 299_000, seconds=30)
+
+    with pytest.raises(LoadtestError, match="records a second, not 10,000"):
+        require_rate(10_000, records, seconds=30)
+
+
 def test_json_keeps_the_released_names_for_trials():
     [workload] = as_document([result_of("beacons", insert_all=[100])])["workloads"]
 
@@ -130,8 +148,8 @@ def test_the_baseline_writes_the_same_rows_as_the_service(stack, records):
 
     def rows_written_by(contender):
         name = f"{contender.name}_{uuid.uuid4().hex[:8]}"
-        config = stack.config(setup.topic.name, bigquery={"table": name})
-        with setup.table(name) as table, ServiceProcess(config, command=contender.command()) as process:
+        config = stack.config(*setup.topics.names, bigquery={"table": name})
+        with setup.tables(name) as [table], ServiceProcess(config, command=contender.command()) as process:
             process.wait_until(lambda: stack.bigquery.stats(table).rows == 200, "every row")
             return stack.bigquery.query(f"SELECT * FROM {table} ORDER BY _kafka.offset")
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 from kafka2bq_loadtest.bench.contenders import BASELINE, Contender
 from kafka2bq_loadtest.bench.figures import Figure
 from kafka2bq_loadtest.bench.score import Score
+from kafka2bq_loadtest.bench.workloads import Method
 
 # Scripts read these two fields under the names that the first release gave them.
 _JSON_KEYS = {"trials": "laps", "is_whole_trial": "is_whole_lap"}
@@ -42,6 +43,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Result:
+    """`records` and their sizes are those of the backlog with which each trial starts."""
+
     workload: str
     against: str | None
     rounds: int
@@ -50,6 +53,9 @@ class Result:
     record_bytes: float
     records_per_batch: float
     contenders: Mapping[str, Standing]
+    method: Method = Method.WINDOW
+    topics: int = 1
+    rate: float = 0  # of the records that were produced during a trial, each second
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ class Comparison:
     contender: str
     records_per_cpu_second: float
     peak_rss: float
+    figures: Mapping[Figure, float]  # those that both workloads report
 
 
 def standings(
@@ -103,6 +110,7 @@ def comparisons(results: Sequence[Result]) -> Iterator[Comparison]:
                     name,
                     ours.records_per_cpu_second.median / theirs.records_per_cpu_second.median,
                     ours.peak_rss.median / theirs.peak_rss.median,
+                    _ratios(ours.figures, theirs.figures),
                 )
 
 

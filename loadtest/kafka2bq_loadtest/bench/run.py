@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from kafka2bq_loadtest.bench.case import BenchCase
+from kafka2bq_loadtest.bench.cases import CASES, BenchCase
 from kafka2bq_loadtest.bench.contenders import Commit
-from kafka2bq_loadtest.bench.figures import Figure
+from kafka2bq_loadtest.bench.figures import COLUMNS
 from kafka2bq_loadtest.bench.results import Result, standings
 from kafka2bq_loadtest.bench.score import Score
 from kafka2bq_loadtest.bench.setup import BenchSetup
-from kafka2bq_loadtest.bench.topics import Contents, Topic
+from kafka2bq_loadtest.bench.topics import Contents, Topics
 from kafka2bq_loadtest.bench.workloads import Workload
 from kafka2bq_loadtest.stack import DATASET, Stack
 from kafka2bq_loadtest.stack.bigquery import StandIn
@@ -36,7 +36,7 @@ class Bench:
                 yield from self._measure(self._setups(family, running))
 
     def _setups(self, family: Iterable[Workload], running: ExitStack) -> dict[Workload, BenchSetup]:
-        topics: dict[Contents, Topic] = {}
+        topics: dict[Contents, Topics] = {}
         setups = {}
         for workload in family:
             if (contents := workload.contents) not in topics:
@@ -50,7 +50,7 @@ class Bench:
         contenders = {workload: workload.contenders(self.only, self.against) for workload in setups}
         names = dict.fromkeys(contender.name for each in contenders.values() for contender in each)
         cases = {
-            (workload, name): BenchCase(setup, workload, contender, self.scale)
+            (workload, name): CASES[workload.method](setup, workload, contender)
             for name in names
             for workload, setup in setups.items()
             for contender in contenders[workload]
@@ -63,29 +63,37 @@ class Bench:
                 if number <= rounds[workload]:
                     scores[workload].setdefault(name, []).append(score := case.score())
                     self.say(
-                        f"{workload.name}, round {number} of {rounds[workload]}, {name}: "
-                        f"{score.records_per_cpu_second:,.0f} per CPU-second over {score.seconds:.1f} s"
+                        f"{workload.name}, round {number} of {rounds[workload]}, {name}: {_gist(case, score)}"
                     )
         for workload, setup in setups.items():
             yield Result(
                 workload.name,
                 workload.against,
                 rounds[workload],
-                round(workload.lag * self.scale) if workload.lag else setup.topic.records,
-                len(setup.topic.ends),
-                setup.topic.record_bytes,
-                setup.topic.records_per_batch,
-                standings(contenders[workload], scores[workload], list(Figure)),
+                workload.backlog(self.scale),
+                setup.topics.partitions,
+                setup.topics.record_bytes,
+                setup.topics.records_per_batch,
+                standings(contenders[workload], scores[workload], CASES[workload.method].figures),
+                workload.method,
+                len(setup.topics.names),
+                workload.rate * self.scale,
             )
 
     @contextmanager
-    def _setup(self, workload: Workload, topic: Topic) -> Iterator[BenchSetup]:
+    def _setup(self, workload: Workload, topics: Topics) -> Iterator[BenchSetup]:
         if not workload.tls:
-            yield BenchSetup(self.stack, topic)
+            yield BenchSetup(self.stack, topics, self.scale)
             return
         with tempfile.TemporaryDirectory() as folder, ServiceAccount("bench-token") as account:
             identity = self_signed(Path(folder), "bigquery")
             with StandIn(keep="kafka", token=account.token, tls=identity) as bigquery:
                 bigquery.create_dataset(DATASET)
                 environment = account.environment(trusting=identity.cert_file)
-                yield BenchSetup(replace(self.stack, bigquery=bigquery), topic, environment)
+                yield BenchSetup(replace(self.stack, bigquery=bigquery), topics, self.scale, environment)
+
+
+def _gist(case: BenchCase, score: Score) -> str:
+    chief = case.figures[0]
+    column = COLUMNS[chief]
+    return f"{column.format(getattr(score, chief))} {column.title}, over {score.seconds:.1f} s"

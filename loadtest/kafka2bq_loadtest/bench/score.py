@@ -14,7 +14,7 @@ _CLOSING_SHARE = 0.9
 
 
 class Mark(NamedTuple):
-    """A moment at which more rows had landed."""
+    """The rows that had been stored at a moment, and the CPU time that had been used."""
 
     rows: int
     seconds: float
@@ -47,6 +47,23 @@ class Score:
     peak_rss: int
     seconds: float  # that were measured
     is_whole_trial: bool
+    # Only some workloads measure the rest.
+    core_share: float | None = None
+    latency_p50: float | None = None  # in seconds
+    latency_p99: float | None = None
+    records_per_batch: float | None = None
+    outage_rss: int | None = None  # the peak until BigQuery returned
+
+    @property
+    def cpu_seconds_per_record(self) -> float:
+        return 1 / self.records_per_cpu_second
+
+    @classmethod
+    def between(cls, first: Mark, last: Mark, peak_rss: int) -> Self:
+        """Scores a window of steady traffic, or of none."""
+        rows, seconds, cpu_seconds = (after - before for before, after in zip(first, last, strict=True))
+        speed = rows / cpu_seconds if cpu_seconds else 0
+        return cls(speed, rows / seconds, peak_rss, seconds, False, core_share=cpu_seconds / seconds)
 
     @classmethod
     def of(cls, trial: Trial, window: Sequence[Mark] = ()) -> Self:

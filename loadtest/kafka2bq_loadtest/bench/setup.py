@@ -1,80 +1,103 @@
-"""One topic and one stand-in, on which every contender runs in turn."""
+"""The topics and the stand-in on which every contender runs in turn."""
 
 import json
 import subprocess
 import tempfile
-import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from google.cloud.bigquery import SchemaField, Table
 
 from kafka2bq_loadtest.bench.contenders import Contender
-from kafka2bq_loadtest.bench.score import Mark, Trial
-from kafka2bq_loadtest.bench.topics import Topic
+from kafka2bq_loadtest.bench.running import RunningContender
+from kafka2bq_loadtest.bench.score import Trial
+from kafka2bq_loadtest.bench.scraper import SCRAPE_SECONDS, Scraper
+from kafka2bq_loadtest.bench.topics import Topics
 from kafka2bq_loadtest.errors import LoadtestError
 from kafka2bq_loadtest.service import KAFKA2BQ, ServiceProcess
 from kafka2bq_loadtest.stack import DATASET, Stack
 from kafka2bq_loadtest.stack.lifecycle import wait_until
 from kafka2bq_loadtest.stack.servers import merge
 
-# A contender slower than this is taken to be stuck.
-_START_UP_SECONDS = 60
-_RECORDS_PER_SECOND = 500
-
 
 class BenchSetup:
-    def __init__(self, stack: Stack, topic: Topic, environment: Mapping[str, str] = {}) -> None:
-        self.topic = topic
-        self._stack = stack
+    def __init__(
+        self, stack: Stack, topics: Topics, scale: float = 1, environment: Mapping[str, str] = {}
+    ) -> None:
+        self.stack = stack
+        self.topics = topics
+        self.scale = scale
         self._environment = environment
-        self._columns = _columns(topic.schema)
+        self._columns = _columns(topics.schema)
 
     def trial(self, contender: Contender, records: float) -> Trial:
-        """Run a new process over about the last `records` of the topic, into a new table."""
-        starts = self.topic.tail(records)
-        expected = self.topic.records - sum(starts.values())
-        name, stats = f"bench_{uuid.uuid4().hex[:12]}", self._stack.bigquery.stats
-
-        with self.table(name) as table:
-            with self._process(contender, name, starts) as process:
-
-                def progress() -> int:
-                    if not contender.writes_rows:
-                        return _last_number(process.stdout)
-                    # Flushes trail the work by a varying time, so visible rows alone would not follow it.
-                    seen = stats(table)
-                    return seen.rows + seen.unflushed_rows
-
-                if contender.engine:
-                    _await_assignment(process, contender.engine)
-                trial = _follow(process, progress, expected, f"the last row of {contender.name}")
-                process.wait_until(lambda: not stats(table).unflushed_rows, "the last flush")
-
-            if contender.writes_rows and (found := self._stack.bigquery.landed(table).distinct) != expected:
-                raise LoadtestError(
-                    f"{contender.name} landed {found:,} distinct rows for {expected:,} records."
-                )
-        return trial
+        with self.run(contender, records) as running:
+            return running.follow()
 
     @contextmanager
-    def table(self, name: str) -> Iterator[str]:
-        """Deleted afterwards, so that the stand-in is no slower for whoever runs last."""
-        table = f"{DATASET}.{name}"
-        with closing(self._stack.bigquery.client()) as client:
-            client.create_table(Table(f"{client.project}.{table}", self._columns))
-            yield table
-            client.delete_table(table)
+    def run(self, contender: Contender, records: float) -> Iterator[RunningContender]:
+        """Run a new process over about the last `records` of the topics, into a new table for each.
 
-    def _process(self, contender: Contender, name: str, starts: Mapping[int, int]) -> ServiceProcess:
-        self._stack.kafka.commit(name, self.topic.name, starts)
-        config = self._stack.config(self.topic.name, kafka={"group_id": name}, bigquery={"table": name})
+        The block starts once kafka2bq has its partitions. At its end, every row must be in its table.
+        """
+        name = f"bench_{uuid.uuid4().hex[:12]}"
+        expected = self._rewind(name, records)
+        with self.tables(name) as tables:
+            with self._process(contender, name) as process, ExitStack() as scraping:
+                if contender.engine:
+                    _await_assignment(process, contender.engine)
+                    scraping.enter_context(Scraper(process, SCRAPE_SECONDS * self.scale))
+                yield (running := RunningContender(contender, process, self.stack.bigquery, tables, expected))
+            if contender.writes_rows:
+                self._require_every_row(running)
+
+    @contextmanager
+    def tables(self, name: str) -> Iterator[list[str]]:
+        """Deleted afterwards, so that the stand-in is no slower for whoever runs last."""
+        tables = [f"{DATASET}.{self._table_setting(name).format(topic=topic)}" for topic in self.topics.names]
+        with closing(self.stack.bigquery.client()) as client:
+            for table in tables:
+                client.create_table(Table(f"{client.project}.{table}", self._columns))
+            yield tables
+            for table in tables:
+                client.delete_table(table)
+
+    def _table_setting(self, name: str) -> str:
+        """The peers read one topic, and take the table's name as it stands."""
+        return name if len(self.topics.names) == 1 else f"{name}_{{topic}}"
+
+    def _rewind(self, group: str, records: float) -> int:
+        """Leave about this many records for a new group to read. Returns the exact number."""
+        ends = self.stack.kafka.end_offsets_by_topic(self.topics.names)
+        total = sum(sum(offsets.values()) for offsets in ends.values())
+        if len(ends) > 1 and records >= total:
+            return total  # A commit for each topic is slow, and kafka2bq starts at the beginning without one.
+        share, left = min(1, records / total), total
+        for topic, offsets in ends.items():
+            starts = {partition: end - round(end * share) for partition, end in offsets.items()}
+            self.stack.kafka.commit(group, topic, starts)
+            left -= sum(starts.values())
+        return left
+
+    def _process(self, contender: Contender, name: str) -> ServiceProcess:
+        config = self.stack.config(
+            "",
+            kafka={"group_id": name, "topics": self.topics.names},
+            bigquery={"table": self._table_setting(name)},
+        )
         environment = {**self._environment, **contender.environment}
         return ServiceProcess(
             merge(config, contender.overrides), command=contender.command(), env=environment
         )
+
+    def _require_every_row(self, running: RunningContender) -> None:
+        found = sum(self.stack.bigquery.landed(table).distinct for table in running.tables)
+        if found != running.expected:
+            raise LoadtestError(
+                f"{running.contender.name} landed {found:,} distinct rows for {running.expected:,} records."
+            )
 
 
 def _columns(schema: str) -> list[SchemaField]:
@@ -94,21 +117,3 @@ def _await_assignment(process: ServiceProcess, engine: str) -> None:
         )
     # Asked often, since the clock of a whole trial starts here.
     wait_until(lambda: process.events("assigned") or process.exit_code is not None, "partitions", every=0.002)
-
-
-def _follow(process: ServiceProcess, progress: Callable[[], int], expected: int, what: str) -> Trial:
-    marks = [Mark(0, time.monotonic(), process.cpu_seconds)]
-
-    def is_done() -> bool:
-        if (rows := progress()) > marks[-1].rows:
-            marks.append(Mark(rows, time.monotonic(), process.cpu_seconds))
-        return rows >= expected
-
-    process.wait_until(is_done, what, timeout=_START_UP_SECONDS + expected / _RECORDS_PER_SECOND)
-    return Trial(marks, process.peak_rss)
-
-
-def _last_number(output: str) -> int:
-    """On a finished line."""
-    finished, _, _ = output.rpartition("\n")
-    return int(finished.rpartition("\n")[-1] or 0)

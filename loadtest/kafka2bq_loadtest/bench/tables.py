@@ -1,40 +1,26 @@
 """The results as plain text, the same in a pipe as on a terminal."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
-from kafka2bq.units import MiB
-from kafka2bq_loadtest.bench.figures import Figure
+from kafka2bq_loadtest.bench.figures import COLUMNS, Figure
 from kafka2bq_loadtest.bench.results import Comparison, Result, Spread, Standing
+from kafka2bq_loadtest.bench.workloads import Method
 
-
-class _Column(NamedTuple):
-    title: str
-    unit: float = 1
-    decimals: int = 0
-
-    def cell(self, spread: Spread) -> str:
-        middle = f"{spread.median / self.unit:,.{self.decimals}f}"
-        half_range = (spread.highest - spread.lowest) / 2
-        return f"{middle} ±{half_range / spread.median:>3.0%}" if half_range else middle
-
-
-_COLUMNS = {
-    Figure.RECORDS_PER_CPU_SECOND: _Column("records/CPU-second"),
-    Figure.RECORDS_PER_SECOND: _Column("records/second"),
-    Figure.PEAK_RSS: _Column("peak RSS, MiB", MiB),
+_COMPARED = {
+    Figure.RECORDS_PER_CPU_SECOND: "records/CPU-second",
+    Figure.CPU_SECONDS_PER_RECORD: "CPU/record",
+    Figure.PEAK_RSS: "peak RSS",
 }
 
 
 def result_table(result: Result) -> str:
     rounds = "1 round" if result.rounds == 1 else f"median of {result.rounds} rounds ± half their range"
     lines = [
-        f"{result.workload}: {result.records:,} records of {result.record_bytes:,.0f} bytes "
-        f"on {result.partitions} partitions, {result.records_per_batch:,.0f} to a batch",
-        *_aligned(list(_rows(result.contenders))),
+        f"{result.workload}: {_heading(result)}",
+        *_aligned(list(_rows(result))),
         f"Every row arrived. Figures: {rounds}.",
     ]
-    if any(map(_has_whole_trial, result.contenders.values())):
+    if any(_lacks_window(result, standing) for standing in result.contenders.values()):
         lines.append("* Timed over a whole trial, warm-up included: the slice was too short for a window.")
     return "\n".join(lines)
 
@@ -43,21 +29,35 @@ def comparison_table(comparisons: Iterable[Comparison]) -> str:
     rows = (
         (
             f"{each.workload} against {each.against}: {each.contender}",
-            f"{each.records_per_cpu_second:.0%}",
-            f"{each.peak_rss:.0%}",
+            *(f"{each.figures[figure]:.0%}" if figure in each.figures else "" for figure in _COMPARED),
         )
         for each in comparisons
     )
-    return "\n".join(_aligned([("", "records/CPU-second", "peak RSS"), *rows]))
+    return "\n".join(_aligned([("", *_COMPARED.values()), *rows]))
 
 
-def _rows(standings: Mapping[str, Standing]) -> Iterator[Sequence[str]]:
+def _heading(result: Result) -> str:
+    place = "1 partition" if result.partitions == 1 else f"{result.partitions:,} partitions"
+    if result.topics > 1:
+        place += f" of {result.topics:,} topics"
+    size = f"of {result.record_bytes:,.0f} bytes on {place}"
+    match result.method:
+        case Method.IDLE:
+            return f"no traffic on {place}"
+        case Method.LIVE:
+            return f"{result.rate:,.0f} records a second {size}"
+        case _:
+            return f"{result.records:,} records {size}, {result.records_per_batch:,.0f} to a batch"
+
+
+def _rows(result: Result) -> Iterator[Sequence[str]]:
+    standings = result.contenders
     figures = next(iter(standings.values())).figures
-    yield "", *(_COLUMNS[figure].title for figure in figures), "vs plain Python", "vs Java"
+    yield "", *(COLUMNS[figure].title for figure in figures), "vs plain Python", "vs Java"
     for name, standing in standings.items():
         yield (
-            f"{name} *" if _has_whole_trial(standing) else name,
-            *(_COLUMNS[figure].cell(spread) for figure, spread in standing.figures.items()),
+            f"{name} *" if _lacks_window(result, standing) else name,
+            *(_cell(figure, spread) for figure, spread in standing.figures.items()),
             *(_times(ratio, decimals=1) for ratio in (standing.against_obvious, standing.against_java)),
         )
     for standing in standings.values():
@@ -66,8 +66,13 @@ def _rows(standings: Mapping[str, Standing]) -> Iterator[Sequence[str]]:
             yield standing.twin.replace("@", " vs "), *ratios, "", ""
 
 
-def _has_whole_trial(standing: Standing) -> bool:
-    return any(trial.is_whole_trial for trial in standing.trials)
+def _cell(figure: Figure, spread: Spread) -> str:
+    middle, half_range = COLUMNS[figure].format(spread.median), (spread.highest - spread.lowest) / 2
+    return f"{middle} ±{half_range / spread.median:>3.0%}" if half_range and spread.median else middle
+
+
+def _lacks_window(result: Result, standing: Standing) -> bool:
+    return result.method is Method.WINDOW and any(trial.is_whole_trial for trial in standing.trials)
 
 
 def _times(ratio: float | None, decimals: int) -> str:

@@ -3,12 +3,13 @@
 import itertools
 import json
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from kafka2bq.units import MiB
 from kafka2bq_loadtest.errors import LoadtestError
 from kafka2bq_loadtest.producer import produce
 from kafka2bq_loadtest.producer.settings import ProducerSettings
@@ -20,8 +21,9 @@ class _Filling(ProducerSettings):
     def as_properties(self) -> Mapping[str, Any]:
         return {
             **super().as_properties(),
-            # Room for a whole batch on each of 300 partitions.
-            "queue.buffering.max.messages": 500_000,
+            # Room for a whole batch on each of 1,000 partitions, and only its bytes to end a batch.
+            "queue.buffering.max.messages": 1_000_000,
+            "batch.num.messages": 1_000_000,
             # By key, each of 300 partitions would get the same few bodies, which compress far too well.
             "partitioner": "random",
         }
@@ -29,6 +31,11 @@ class _Filling(ProducerSettings):
 
 FULL_BATCHES = _Filling(linger=5, statistics=True)
 ONE_PER_BATCH = _Filling(batch_size=1, linger=0, acks="1", delivery_timeout=300, statistics=True)
+
+
+def zstd_batches(size: int) -> ProducerSettings:
+    """Batches that hold `size` bytes once they are decompressed."""
+    return replace(FULL_BATCHES, batch_size=size, compression="zstd", linger=30)
 
 
 def beacons() -> Records:
@@ -49,47 +56,47 @@ def wide() -> Records:
 
 
 @dataclass(frozen=True)
-class Topic:
-    """Filled, and no longer changing."""
+class Topics:
+    """The topics of a workload, and the records with which they were filled."""
 
-    name: str
+    names: Sequence[str]
     schema: str
-    ends: Mapping[int, int]
+    partitions: int  # over all of them
+    records: int
     record_bytes: float
     stored_bytes: float  # of a record, compressed in its batch
     records_per_batch: float
-
-    @property
-    def records(self) -> int:
-        return sum(self.ends.values())
-
-    def tail(self, records: float) -> dict[int, int]:
-        """The offsets after which about this many records are left."""
-        share = min(1, records / self.records)
-        return {partition: end - round(end * share) for partition, end in self.ends.items()}
 
 
 @dataclass(frozen=True)
 class Contents:
     records: Callable[[], Records]
-    count: int
-    partitions: int = 5
+    count: int  # over all the topics
+    partitions: int = 5  # of each topic
     settings: ProducerSettings = FULL_BATCHES
     # A guess at how many of these records take as long as one beacon. It sizes the first slice.
     pace: float = 1
+    topics: int = 1
 
     @contextmanager
-    def filled(self, stack: Stack, scale: float = 1) -> Iterator[Topic]:
-        name, records, count = f"bench-{uuid.uuid4().hex[:8]}", self.records(), round(self.count * scale)
-        made = produce(stack, name, records, count=count, partitions=self.partitions, settings=self.settings)
+    def filled(self, stack: Stack, scale: float = 1) -> Iterator[Topics]:
+        prefix, records, count = f"bench-{uuid.uuid4().hex[:6]}", self.records(), round(self.count * scale)
+        names = [f"{prefix}-{number}" for number in range(self._topic_count(scale))]
+        largest_batch = self.settings.batch_size + MiB
+        stack.kafka.create_topics(names, self.partitions, {"max.message.bytes": str(largest_batch)})
+        made = produce(stack, names, records, count=count, settings=self.settings)
         if made.error:
             raise LoadtestError(f"Kafka did not take every record: {made.error}")
-        yield Topic(
-            name,
+        yield Topics(
+            names,
             records.schema,
-            stack.kafka.end_offsets(name),
+            partitions=len(names) * self.partitions,
+            records=count,
             record_bytes=made.value_bytes / count,
             stored_bytes=made.batch_bytes / count,
             records_per_batch=count / made.batches,
         )
-        stack.kafka.delete_topic(name)
+        stack.kafka.delete_topics(names)
+
+    def _topic_count(self, scale: float) -> int:
+        return max(1, round(self.topics * min(scale, 1)))

@@ -2,10 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum, auto
 
 from kafka2bq_loadtest.bench.contenders import CONTENDERS, Commit, Contender
-from kafka2bq_loadtest.bench.topics import ONE_PER_BATCH, Contents, beacons, flat, wide
+from kafka2bq_loadtest.bench.topics import ONE_PER_BATCH, Contents, beacons, flat, wide, zstd_batches
 from kafka2bq_loadtest.service import MODES
+
+
+class Method(StrEnum):
+    """How a trial goes. Each has a file in `cases`."""
+
+    WINDOW = auto()
+    WHOLE = auto()
+    LIVE = auto()
+    IDLE = auto()
+    OUTAGE = auto()
 
 
 @dataclass(frozen=True)
@@ -14,26 +25,42 @@ class Workload:
     contents: Contents
     regulars: Sequence[str]
     rounds: int
+    method: Method = Method.WINDOW
     tls: bool = False
-    # Every contender starts this many records behind, and is timed until it has caught up.
+    # Every contender starts this many records behind, rather than at the beginning.
     lag: int | None = None
+    # The records that are produced each second during a trial.
+    rate: float = 0
     # The workload from which this one differs in one respect.
     against: str | None = None
 
+    def backlog(self, scale: float) -> int:
+        return round((self.lag or self.contents.count) * scale)
+
     def contenders(self, only: Collection[str] = (), against: Commit | None = None) -> list[Contender]:
-        is_open_to_peers = not (self.tls or self.lag)
         return [
             each
             for name, contender in CONTENDERS.items()
-            if name in (only or self.regulars) and (contender.engine or is_open_to_peers)
+            if name in (only or self.regulars) and self._admits(contender)
             for each in contender.beside(against)
         ]
+
+    def _admits(self, contender: Contender) -> bool:
+        if self.method is Method.LIVE:
+            return contender.writes_rows
+        return bool(contender.engine) or (self.method is Method.WINDOW and not self.tls)
 
 
 _BEACONS = Contents(beacons, 4_000_000)
 _BEACONS_300 = replace(_BEACONS, partitions=300)
 _BACKLOG = replace(_BEACONS, count=8_000_000)
 _UNBATCHED = Contents(beacons, 600_000, settings=ONE_PER_BATCH)
+_NEARLY_EMPTY = replace(_BEACONS_300, count=3_000)
+_ONE_TABLE = replace(_BEACONS, count=2_000_000)
+_MANY_TABLES = replace(_ONE_TABLE, topics=1_000, partitions=1)
+# One partition, so that only the last batch is not full.
+_BATCHES_1MB = Contents(beacons, 1_000_000, partitions=1, settings=zstd_batches(1_000_000))
+_BATCHES_64MB = replace(_BATCHES_1MB, settings=zstd_batches(64_000_000))
 
 _MODES = tuple(MODES)
 _APIS = ("insert_all", "storage_write")
@@ -45,10 +72,21 @@ WORKLOADS = {
     "beacons-300": [Workload("beacons-300", _BEACONS_300, _MODES, rounds=3, against="beacons")],
     "tls": [Workload("tls", _BEACONS, _APIS, rounds=3, tls=True, against="beacons")],
     "lag": [
-        Workload("lag", _BACKLOG, _APIS, rounds=3, lag=_BACKLOG.count // 10),
-        Workload("lag-x10", _BACKLOG, _APIS, rounds=1, lag=_BACKLOG.count, against="lag"),
+        Workload("lag", _BACKLOG, _APIS, rounds=3, method=Method.WHOLE, lag=_BACKLOG.count // 10),
+        Workload("lag-x10", _BACKLOG, _APIS, rounds=1, method=Method.WHOLE, against="lag"),
     ],
     "flat": [Workload("flat", Contents(flat, 4_000_000, pace=2), _FEW, rounds=1)],
     "wide": [Workload("wide", Contents(wide, 400_000, pace=0.2), _FEW, rounds=1)],
     "unbatched": [Workload("unbatched", _UNBATCHED, _FEW, rounds=1)],
+    "live": [Workload("live", _NEARLY_EMPTY, _MODES, rounds=3, method=Method.LIVE, rate=10_000)],
+    "idle": [Workload("idle", _NEARLY_EMPTY, _MODES, rounds=1, method=Method.IDLE)],
+    "tables": [Workload("tables", _MANY_TABLES, _MODES, rounds=1, method=Method.WHOLE)],
+    "outage": [
+        Workload("outage", _ONE_TABLE, _MODES, rounds=1, method=Method.OUTAGE),
+        Workload("outage-tables", _MANY_TABLES, _MODES, rounds=1, method=Method.OUTAGE, against="outage"),
+    ],
+    "large-batches": [
+        Workload("batches-1MB", _BATCHES_1MB, _MODES, rounds=3, method=Method.WHOLE),
+        Workload("batches-64MB", _BATCHES_64MB, _MODES, rounds=3, method=Method.WHOLE, against="batches-1MB"),
+    ],
 }

@@ -17,7 +17,7 @@ Workloads = Annotated[
     list[str] | None, typer.Option(help=f"One of {', '.join(WORKLOADS)}. Repeat for more. By default all.")
 ]
 Only = Annotated[list[str] | None, typer.Option(help=f"One of {', '.join(CONTENDERS)}. Repeat for more.")]
-Rounds = Annotated[int | None, typer.Option(min=1, help="By default 3 on beacons, and fewer on most others.")]
+Rounds = Annotated[int | None, typer.Option(min=1, help="By default 3 or 1, as the workload needs.")]
 Scale = Annotated[float, typer.Option(min=0.01, help="Shrinks topics and trials: 0.02 makes a smoke run.")]
 Against = Annotated[
     str | None,
@@ -64,5 +64,5 @@ def _choose(names: Collection[str], only: Collection[str]) -> list[Workload]:
         each for name in WORKLOADS if name in names for each in WORKLOADS[name] if each.contenders(only)
     ]
     if not chosen:
-        raise typer.BadParameter("Only kafka2bq runs on tls and lag.", param_hint="--only")
+        raise typer.BadParameter(f"Only kafka2bq runs on {' and '.join(names)}.", param_hint="--only")
     return chosen

@@ -19,7 +19,7 @@ _DEFAULTS = Path(__file__).with_name("broker.properties")
 _CLUSTER_ID = "a2Fma2EyYnEtbG9hZHRlcw"  # The same for all, so that properties alone can join brokers.
 
 # The quick compiler and the serial collector start fastest, and leave the cores to what is being tested.
-_JVM_OPTIONS = [
+JVM_OPTIONS = [
     "-Xms256m",
     "-Xmx1g",
     "-XX:TieredStopAtLevel=1",
@@ -59,7 +59,7 @@ class ApacheKafka(Cluster, Resource):
         self._launch(cleanup=self._cleanup)
 
     def _open(self, cleanup: ExitStack) -> None:
-        self._java = ["java", *_JVM_OPTIONS, "-cp", jars.classpath()]
+        self._java = ["java", *JVM_OPTIONS, "-cp", jars.classpath()]
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kafka2bq-broker-")))
         self._log = folder / "broker.log"
         self._settings = folder / "server.properties"
