@@ -4,6 +4,7 @@ import pytest
 import requests
 
 from kafka2bq_loadtest.stack.bigquery import Fault
+from kafka2bq_loadtest.stack.bigquery.faults import Injected
 from kafka2bq_loadtest.stack.bigquery.storage.limits import InsertIds, Window
 from kafka2bq_loadtest.stack.lifecycle import wait_until
 from tests.standin.support import TABLE, column, failure, row_errors
@@ -98,6 +99,22 @@ def test_a_token_is_required_once_set(numbers, api, stand_in):
 def test_throughput_beyond_the_quota_is_refused(numbers, insert, stand_in):
     stand_in.configure(max_bytes_per_second=0)
     assert failure(insert({"n": 1})) == (403, "quotaExceeded")
+
+
+def test_one_table_can_be_held_to_a_rate(numbers, create, insert, stand_in):
+    create(column("n", "INT64"), name="other")
+    stand_in.inject(Fault("quota", table=TABLE, above_bytes_per_second=0.01))
+    assert insert({"n": 1}).ok
+    assert failure(insert({"n": 2})) == (403, "quotaExceeded")
+    assert insert({"n": 3}, table="other").ok
+    assert numbers() == [1]
+
+
+@pytest.mark.parametrize("size", [10, 1000])
+def test_the_rate_holds_for_requests_of_any_size(size):
+    injected = Injected(Fault("quota", above_bytes_per_second=100), strikes_left=1, ends_at=0)
+    spared = sum(size for tick in range(10_000) if injected.spares(size, now=tick / 100))
+    assert 100 * 100 <= spared <= 100 * 101 + size
 
 
 def test_a_window_reopens():

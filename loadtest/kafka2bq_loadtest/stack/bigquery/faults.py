@@ -28,12 +28,15 @@ Scope = Literal["insert", "tables", "streams", "all"]
 
 LATE_STORE_SECONDS = 0.2
 
+_BURST_SECONDS = 1
+
 
 @dataclass(frozen=True)
 class Fault:
     """Strikes a matching request with `probability`, until it has struck `times` or `seconds` have passed.
 
     A request matches if it is of the sort `on`, goes to `table`, and has `containing` in its body.
+    With `above_bytes_per_second`, matching requests are spared for as long as they keep to that rate.
     """
 
     kind: Kind
@@ -43,6 +46,7 @@ class Fault:
     table: str | None = None
     on: Scope = "insert"
     containing: str | None = None
+    above_bytes_per_second: float | None = None
 
     def __post_init__(self) -> None:
         for value, choices in (self.kind, get_args(Kind)), (self.on, get_args(Scope)):
@@ -50,6 +54,8 @@ class Fault:
                 raise ValueError(f"{value!r} is not one of {', '.join(choices)}.")
         if not 0 <= self.probability <= 1:
             raise ValueError(f"probability is {self.probability}, but must be between 0 and 1.")
+        if (rate := self.above_bytes_per_second) is not None and not rate > 0:
+            raise ValueError(f"above_bytes_per_second is {rate}, but must be more than 0.")
 
     def matches(self, scope: Scope, table: str | None, body: bytes) -> bool:
         return (
@@ -68,10 +74,19 @@ class Injected:
     fault: Fault
     strikes_left: float
     ends_at: float
+    paid_until: float = -math.inf  # when the rate will have made up for the bytes that were spared
 
     @property
     def is_over(self) -> bool:
         return time.monotonic() >= self.ends_at
+
+    def spares(self, size: int, now: float) -> bool:
+        """A request of any size may pass, but the next one must wait until the rate has made up for it."""
+        rate = self.fault.above_bytes_per_second
+        if rate is None or now < self.paid_until:
+            return False
+        self.paid_until = max(self.paid_until, now - _BURST_SECONDS) + size / rate
+        return True
 
 
 class Faults:
@@ -99,6 +114,7 @@ class Faults:
                 injected.strikes_left > 0
                 and not injected.is_over
                 and injected.fault.matches(scope, table, body)
+                and not injected.spares(len(body), time.monotonic())
                 and self.random.random() < injected.fault.probability
             ):
                 injected.strikes_left -= 1
