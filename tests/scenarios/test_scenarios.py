@@ -106,8 +106,19 @@ def test_chaos_loses_nothing(play):
 
     assert_all_landed(result)
     faults = {mark.text.split()[0] for mark in result.marks if mark.kind == "fault"}
-    assert faults == {"Kill", "Freeze", "Broker", "BigQuery", "Registry"}
+    assert faults == {"Kill", "Freeze", "Broker", "BigQuery", "Registry", "Lost"}
+    assert result.accounting.duplicates > 0  # At least once, a lost answer stores its rows twice.
     assert result.passed
+
+
+def test_chaos_goes_on_until_its_records_and_lost_answers_duplicate_none(play, monkeypatch):
+    monkeypatch.setattr(chaos, "FAULTS", [chaos.lose_answers])
+
+    result = play("chaos", mode="exactly_once", replicas=1, partitions=12, rate=1000, records=6000)
+
+    assert_all_landed(result)
+    assert result.accounting.produced >= 6000
+    assert checks(result)["Duplicates"].found == "0"
 
 
 def test_consumer_that_commits_early_fails_the_run(play, monkeypatch):

@@ -24,7 +24,7 @@ from kafka2bq_loadtest.scenarios import SCENARIOS, Options, Scenario, Site, run_
 from kafka2bq_loadtest.service import MODES
 from kafka2bq_loadtest.stack.local import Broker
 
-_OWN_FLAGS = {"backlog": "catch-up", "burst": "overload", "max_p99": "steady"}
+_OWN_FLAGS = {"backlog": "catch-up", "burst": "overload", "max_p99": "steady", "records": "chaos"}
 
 
 def _latency_option(text: str) -> float:
@@ -62,6 +62,7 @@ def run(
     backlog: Annotated[int | None, _count("For catch-up: records that wait at the start.")] = None,
     burst: Annotated[int | None, _count("For overload: records in each burst.")] = None,
     max_p99: Annotated[float | None, _time("For steady: the latency above which it fails.")] = None,
+    records: Annotated[int | None, _count("For chaos: go on until this many have been produced.")] = None,
     config: Annotated[
         Path | None, typer.Option("--config", "-c", help="Take connection settings from this service config.")
     ] = None,
@@ -89,6 +90,7 @@ def run(
         backlog=backlog,
         burst=burst,
         max_p99=max_p99,
+        records=records,
     )
 
     try:

@@ -22,6 +22,7 @@ class Options:
     backlog: int | None = None
     burst: int | None = None
     max_p99: float | None = None
+    records: int | None = None
 
     def __post_init__(self) -> None:
         for name, count in ("topics", self.topics), ("replicas", self.replicas):

@@ -33,7 +33,7 @@ class Scenario:
     name: str
     script: Callable[[Run], None]
     defaults: Options
-    breaks_things: bool = False  # so it needs the local stack, and duplicates are to be expected
+    breaks_things: bool = False  # so it needs the local stack, and only exactly-once avoids duplicates
     properties: Mapping[str, int] = field(default_factory=dict)  # of the service's Kafka client
 
 
@@ -61,7 +61,7 @@ def run_scenario(
             run.drain()
         fleet.stop()
         accounting = account(run)
-    if not scenario.breaks_things:
+    if not scenario.breaks_things or options.mode == "exactly_once":
         run.check("Duplicates", f"{accounting.duplicates:,}", "0", accounting.duplicates == 0)
     return _result(scenario, run, accounting)
 

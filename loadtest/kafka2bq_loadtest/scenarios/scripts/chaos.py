@@ -1,6 +1,7 @@
 """Things break under load, in an order that the seed fixes. No record may go missing."""
 
 import signal
+from dataclasses import replace
 from random import Random
 
 from kafka2bq_loadtest.scenarios.options import Options
@@ -9,9 +10,12 @@ from kafka2bq_loadtest.scenarios.run import Run
 from kafka2bq_loadtest.scenarios.runner import Scenario
 from kafka2bq_loadtest.stack import ApacheKafka, Stack
 from kafka2bq_loadtest.stack.bigquery import Fault
+from kafka2bq_loadtest.stack.bigquery.faults import Kind
 
 _SESSION_SECONDS = 3  # The default would spend the run waiting for dead members to time out.
 _OUTAGE_SECONDS = 2.5  # Long enough for a wrong commit to be made.
+_LOST_ANSWERS: tuple[Kind, ...] = "drop_after_store", "error_after_store", "late_store"
+_STRIKES = 2  # of each kind, on each call
 
 
 def chaos(run: Run) -> None:
@@ -20,7 +24,7 @@ def chaos(run: Run) -> None:
     run.start(run.options.replicas)
     until, recoveries = run.now + run.options.duration, list[float]()
 
-    while run.now < until:
+    while run.now < until or run.load.acknowledged < (run.options.records or 0):
         for fault in random.sample(FAULTS, len(FAULTS)):
             fault(run, run.stack, random.choice(run.fleet.serving))
             recoveries.append(_recover(run))
@@ -80,7 +84,28 @@ def cut_registry(run: Run, stack: Stack, victim: Replica) -> None:
             stack.registry.fail_with(None)
 
 
-FAULTS = [kill, freeze, restart_broker, cut_bigquery, cut_registry]
+def lose_answers(run: Run, stack: Stack, victim: Replica) -> None:
+    """BigQuery does what it was asked, and the service is told otherwise or nothing."""
+    # Half of the calls get through, or the service would spend the fault backing off.
+    writes = [Fault(kind, probability=0.5, times=_STRIKES) for kind in _LOST_ANSWERS]
+    # Of the calls about streams, only a flush names one.
+    flushes = [replace(fault, on="streams", containing="/streams/") for fault in writes]
+    faults = writes + flushes if run.options.mode == "exactly_once" else writes
+
+    def strikes() -> int:
+        struck = stack.bigquery.stats(run.sandbox.table).faults
+        return sum(struck[kind] for kind in _LOST_ANSWERS)
+
+    with run.fault("Lost answers from BigQuery"):
+        wanted = strikes() + _STRIKES * len(faults)
+        stack.bigquery.inject(*faults)
+        try:
+            run.require(lambda: strikes() >= wanted, "every kind of answer to be lost")
+        finally:
+            stack.bigquery.clear_faults()
+
+
+FAULTS = [kill, freeze, restart_broker, cut_bigquery, cut_registry, lose_answers]
 
 SCENARIO = Scenario(
     "chaos",
