@@ -11,6 +11,7 @@ import pytest
 
 from kafka2bq_loadtest.errors import UsageError
 from kafka2bq_loadtest.records import Beacons, ContainerFile, Generated
+from kafka2bq_loadtest.records.junk import WithJunk
 from kafka2bq_loadtest.records.source import POOL_SIZE
 from kafka2bq_loadtest.records.wire import encode_bytes, encode_long
 
@@ -166,3 +167,13 @@ def test_a_damaged_container_file_is_refused(tmp_path, content):
 
     with pytest.raises(UsageError, match=r"Cannot read .*bad\.avro as an Avro container file"):
         ContainerFile(tmp_path / "bad.avro")
+
+
+def test_junk_comes_at_its_interval_and_names_a_new_schema_each_time():
+    records = WithJunk(Beacons(seed=0), b"\0\0\0\0\7", every=50, seed=0)
+
+    prefixes = [value[:5] for count in (70, 130) for _, value in records.take(count)]
+
+    junk = {index: prefix for index, prefix in enumerate(prefixes) if prefix != b"\0\0\0\0\7"}
+    assert list(junk) == [49, 99, 149, 199]
+    assert len({prefix for prefix in junk.values() if prefix[0] == 0}) == 4

@@ -73,6 +73,7 @@ def test_ctrl_c_cleans_up_and_is_no_pass(stack, config_file):
     ("arguments", "source", "reason"),
     [
         (["chaos"], {}, "injects faults"),
+        (["isolation"], {}, "injects faults"),
         (["steady", "--latency", "50ms"], {}, "Leave out --latency"),
         (["steady"], {"topics": None, "topic_pattern": ".*"}, "would write made-up rows"),
         (["steady", "--burst", "5"], {}, "for overload only"),

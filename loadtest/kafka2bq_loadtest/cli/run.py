@@ -24,7 +24,13 @@ from kafka2bq_loadtest.scenarios import SCENARIOS, Options, Scenario, Site, run_
 from kafka2bq_loadtest.service import MODES
 from kafka2bq_loadtest.stack.local import Broker
 
-_OWN_FLAGS = {"backlog": "catch-up", "burst": "overload", "max_p99": "steady", "records": "chaos"}
+_OWN_FLAGS = {
+    "backlog": ["catch-up", "isolation"],
+    "burst": ["overload"],
+    "max_p99": ["steady"],
+    "records": ["chaos"],
+    "max_wait": ["isolation"],
+}
 
 
 def _latency_option(text: str) -> float:
@@ -59,10 +65,13 @@ def run(
         float | None, typer.Option(parser=_latency_option, metavar="TIME", help="Of each BigQuery request.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes the data, and the order of faults.")] = None,
-    backlog: Annotated[int | None, _count("For catch-up: records that wait at the start.")] = None,
+    backlog: Annotated[int | None, _count("For catch-up and isolation: records that wait at first.")] = None,
     burst: Annotated[int | None, _count("For overload: records in each burst.")] = None,
     max_p99: Annotated[float | None, _time("For steady: the latency above which it fails.")] = None,
     records: Annotated[int | None, _count("For chaos: go on until this many have been produced.")] = None,
+    max_wait: Annotated[
+        float | None, _time("For isolation: the longest that a healthy record may wait.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option("--config", "-c", help="Take connection settings from this service config.")
     ] = None,
@@ -91,10 +100,11 @@ def run(
         burst=burst,
         max_p99=max_p99,
         records=records,
+        max_wait=max_wait,
     )
 
     try:
-        with _site(config) as site:
+        with _site(SCENARIOS[name], config) as site:
             result = run_scenario(SCENARIOS[name], options, site, stderr.print)
     except SystemExit:
         # A signal ends other commands with 0, which a script would take for a pass.
@@ -116,18 +126,20 @@ def run(
 
 def _options(scenario: Scenario, **flags: Any) -> Options:
     given = {flag: value for flag, value in flags.items() if value is not None}
-    for flag, owner in _OWN_FLAGS.items():
-        if flag in given and owner != scenario.name:
-            raise UsageError(f"--{flag.replace('_', '-')} is for {owner} only.")
+    for flag, owners in _OWN_FLAGS.items():
+        if flag in given and scenario.name not in owners:
+            raise UsageError(f"--{flag.replace('_', '-')} is for {' and '.join(owners)} only.")
     if given.get("rate") == math.inf and scenario.name != "steady":
         raise UsageError(f"--rate max is for steady only. Give {scenario.name} records per second.")
     return replace(scenario.defaults, **given)
 
 
 @contextmanager
-def _site(config_file: Path | None) -> Iterator[Site]:
+def _site(scenario: Scenario, config_file: Path | None) -> Iterator[Site]:
     if not config_file:
-        with started_stack(Broker.APACHE, keep="kafka") as stack:
+        with started_stack(
+            Broker.APACHE, keep="kafka", broker_properties=scenario.broker_properties
+        ) as stack:
             yield Site.local(stack)
         return
     try:

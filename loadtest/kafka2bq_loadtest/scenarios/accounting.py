@@ -12,7 +12,7 @@ _SLOWEST_RATE = 10_000
 
 def account(run: Run) -> Accounting:
     run.step("Verifying")
-    produced = run.load.acknowledged
+    produced = run.load.acknowledged + run.produced_to_neighbours
     with ServiceProcess(run.sandbox.config, "--json", command=(*KAFKA2BQ, "verify")) as verify:
         verify.wait(_TIMEOUT + produced / _SLOWEST_RATE)
         if not verify.stdout:

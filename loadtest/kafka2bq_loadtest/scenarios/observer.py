@@ -51,7 +51,7 @@ class ServiceObserver:
         now = time.monotonic()
         longest_pause = now - min(self._moved_at.values(), default=now)
         with suppress(KafkaException):  # A new group has no coordinator for a moment.
-            for partition, offset in self._sandbox.committed().items():
+            for partition, offset in self._sandbox.committed(self._sandbox.topics).items():
                 if offset > self._offsets.get(partition, 0):
                     self._offsets[partition], self._moved_at[partition] = offset, now
         return Arrivals(self._latencies - before, longest_pause)

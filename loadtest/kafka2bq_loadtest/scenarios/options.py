@@ -23,6 +23,7 @@ class Options:
     burst: int | None = None
     max_p99: float | None = None
     records: int | None = None
+    max_wait: float | None = None
 
     def __post_init__(self) -> None:
         for name, count in ("topics", self.topics), ("replicas", self.replicas):

@@ -34,6 +34,7 @@ class Run:
     say: Callable[[str], object]
     checks: list[Check] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
+    produced_to_neighbours: int = 0
     _spoke_at: float = 0
     _is_drained: bool = False
 
@@ -132,7 +133,7 @@ class Run:
 
     def _uncommitted(self) -> int:
         with suppress(KafkaException):
-            return max(0, self.load.acknowledged - sum(self.sandbox.committed().values()))
+            return max(0, self.load.acknowledged - sum(self.sandbox.committed(self.sandbox.topics).values()))
         return self.load.acknowledged
 
     def _tell(self, text: str) -> None:

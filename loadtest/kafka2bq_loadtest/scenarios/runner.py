@@ -35,6 +35,8 @@ class Scenario:
     defaults: Options
     breaks_things: bool = False  # so it needs the local stack, and only exactly-once avoids duplicates
     properties: Mapping[str, int] = field(default_factory=dict)  # of the service's Kafka client
+    broker_properties: Mapping[str, str] = field(default_factory=dict)
+    neighbours: Sequence[str] = ()  # A sandbox with any also has a dead-letter topic.
 
 
 def run_scenario(
@@ -47,7 +49,7 @@ def run_scenario(
     _refuse_the_impossible(scenario, options, site)
     records = _records(options)
     with ExitStack() as stage:
-        sandbox = stage.enter_context(Sandbox(site, options, records.schema, say))
+        sandbox = stage.enter_context(Sandbox(site, options, records.schema, say, scenario.neighbours))
         config = merge(sandbox.config, {"kafka": {"properties": scenario.properties}})
         fleet = stage.enter_context(Fleet(config, command))
         load = stage.enter_context(Load(site, sandbox.topics, records))

@@ -1,12 +1,12 @@
-"""The topics, group and table of one run."""
+"""The topics, group and tables of one run."""
 
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException
 from google.api_core.exceptions import GoogleAPIError
@@ -25,32 +25,59 @@ _TIMEOUT = 15
 _ALREADY_GONE = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND)
 
 
+class Neighbour(NamedTuple):
+    """A topic with a table of its own, which the service reads beside those that are measured."""
+
+    topic: str
+    table: str
+
+
 class Sandbox(Resource):
     """Their names are new, so deleting them at the end can harm nothing else."""
 
-    def __init__(self, site: Site, options: Options, schema: str, say: Callable[[str], object]) -> None:
+    def __init__(
+        self,
+        site: Site,
+        options: Options,
+        schema: str,
+        say: Callable[[str], object],
+        neighbours: Collection[str] = (),
+    ) -> None:
         super().__init__()
         suffix = uuid.uuid4().hex[:12]
         self.group = f"loadtest-{suffix}"
         self.topics = options.layout(f"loadtest.{suffix}")
         self.table = f"{site.connection['bigquery']['dataset']}.loadtest_{suffix}"
+        self.neighbours = {
+            name: Neighbour(f"loadtest.{suffix}.{name}", f"{self.table}_{name}") for name in neighbours
+        }
+        self._created = self.topics | {each.topic: options.partitions for each in self.neighbours.values()}
         self.config: dict[str, Any] = merge(
             site.connection,
             {
-                "kafka": {"group_id": self.group, "topics": list(self.topics), "start_from": "earliest"},
+                "kafka": {"group_id": self.group, "topics": list(self._created), "start_from": "earliest"},
                 "bigquery": {"table": self.table, **MODES[options.mode]},
                 "http": {"host": HOST, "port": 0},
             },
         )
+        if neighbours:
+            dead_letters = f"loadtest.{suffix}.dead-letters"
+            self._created[dead_letters] = 1
+            self.config["bigquery"]["tables"] = {each.topic: each.table for each in self.neighbours.values()}
+            self.config["dead_letters"] = {"topic": dead_letters}
         self._site = site
         self._schema = schema
         self._say = say
 
-    def committed(self) -> dict[tuple[str, int], int]:
+    def committed(self, topics: Collection[str]) -> dict[tuple[str, int], int]:
         request = [ConsumerGroupTopicPartitions(self.group)]
         answer = self._site.kafka.admin.list_consumer_group_offsets(request, request_timeout=_TIMEOUT)
         positions = answer[self.group].result().topic_partitions
-        return {(each.topic, each.partition): each.offset for each in positions if each.offset >= 0}
+        return {
+            (each.topic, each.partition): each.offset
+            for each in positions
+            if each.offset >= 0 and each.topic in topics
+        }
 
     def spread(self) -> list[int]:
         """How many partitions the broker says each member has, the most first."""
@@ -70,12 +97,13 @@ class Sandbox(Resource):
             self.config["avro"] = {"schema_file": str(schema_file)}
         cleanup.callback(self._delete_topics)
         with ThreadPoolExecutor(8) as threads:
-            list(threads.map(self._site.kafka.ensure_topic, self.topics, self.topics.values()))
+            list(threads.map(self._site.kafka.ensure_topic, self._created, self._created.values()))
         cleanup.callback(self._delete_group)
-        cleanup.callback(self._delete_table)
+        for table in self.table, *(each.table for each in self.neighbours.values()):
+            cleanup.callback(self._delete_table, table)
 
     def _delete_topics(self) -> None:
-        answers = self._site.kafka.admin.delete_topics(list(self.topics), request_timeout=_TIMEOUT)
+        answers = self._site.kafka.admin.delete_topics(list(self._created), request_timeout=_TIMEOUT)
         self._await_deletion("topic", answers.items())
 
     def _delete_group(self) -> None:
@@ -90,13 +118,13 @@ class Sandbox(Resource):
                 if error.args[0].code() not in _ALREADY_GONE:
                     self._say(f"Could not delete the {kind} {name}: {error.args[0].str()}")
 
-    def _delete_table(self) -> None:
+    def _delete_table(self, table: str) -> None:
         project, endpoint = (self.config["bigquery"][key] for key in ("project", "endpoint"))
         credentials = AnonymousCredentials() if endpoint.startswith("http:") else None
         retry = bigquery.DEFAULT_RETRY.with_timeout(_TIMEOUT)
         try:
             client = bigquery.Client(project, credentials, client_options={"api_endpoint": endpoint})
             with closing(client):
-                client.delete_table(self.table, retry, _TIMEOUT, not_found_ok=True)
+                client.delete_table(table, retry, _TIMEOUT, not_found_ok=True)
         except (GoogleAPIError, GoogleAuthError, OSError) as error:
-            self._say(f"Could not delete the table {self.table}: {error}")
+            self._say(f"Could not delete the table {table}: {error}")

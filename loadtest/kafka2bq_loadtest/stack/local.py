@@ -1,6 +1,6 @@
 """Starts a whole stack on this machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -30,13 +30,17 @@ class Ports:
 
 
 @contextmanager
-def local_stack(broker: Broker, ports: Ports = Ports(), keep: Keep = "rows") -> Iterator[Stack]:
+def local_stack(
+    broker: Broker, ports: Ports = Ports(), keep: Keep = "rows", broker_properties: Mapping[str, str] = {}
+) -> Iterator[Stack]:
     with (
         Registry(free_port(ports.registry)) as registry,
         StandIn(
             keep=keep, port=free_port(ports.bigquery), grpc_port=free_port(ports.bigquery_grpc)
         ) as bigquery,
-        ApacheKafka(port=free_port(ports.kafka)) if broker is Broker.APACHE else EmbeddedKafka() as kafka,
+        ApacheKafka(broker_properties, port=free_port(ports.kafka))
+        if broker is Broker.APACHE
+        else EmbeddedKafka() as kafka,
     ):
         bigquery.create_dataset(DATASET)
         yield Stack(kafka, registry, bigquery)
