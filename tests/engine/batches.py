@@ -6,7 +6,7 @@ import struct
 import cramjam
 import google_crc32c
 import lz4.frame
-from aiokafka.codec import snappy_encode, zstd_encode
+from aiokafka.codec import snappy_encode
 
 from kafka2bq.engine import scan_batches
 from kafka2bq.engine.records import pack_record
@@ -25,7 +25,7 @@ CODECS = {
     "snappy": (2, lambda data: bytes(cramjam.snappy.compress_raw(data))),
     "xerial": (2, snappy_encode),
     "lz4": (3, lz4.frame.compress),
-    "zstd": (4, zstd_encode),
+    "zstd": (4, lambda data: bytes(cramjam.zstd.compress(data))),
 }
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from kafka2bq.engine import NATIVE_AVAILABLE
 from tests.conftest import skip_or_fail
-from tests.engine.support import Engine
+from tests.engine.support import Engine, plan_for, record
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +16,9 @@ def native():
 @pytest.fixture(params=["native", "fastavro"])
 def engine(request):
     return request.getfixturevalue("native") if request.param == "native" else Engine("fastavro")
+
+
+@pytest.fixture
+def encoder(engine):
+    """For bare Avro that holds one number."""
+    return engine.encoder(plan_for(record(a="int")))

@@ -1,23 +1,30 @@
 """Batches that a broker cannot be made to write on demand."""
 
 import sys
+from functools import partial
 
 import pytest
 
 from kafka2bq.engine import scan_batches
 from kafka2bq.formats.wire import varint
-from kafka2bq.model import Record
+from kafka2bq.model import Chunk, Record
 from kafka2bq.units import KiB, MiB
-from tests.engine.batches import ABORT, CONTROL, TRANSACTIONAL, batch, fetched, flipped, marker, numbered
-from tests.engine.steps import outcome
-from tests.engine.support import counted, plan_for, record
+from tests.engine.batches import (
+    ABORT,
+    COMMIT,
+    CONTROL,
+    TRANSACTIONAL,
+    batch,
+    fetched,
+    flipped,
+    marker,
+    numbered,
+    packed,
+)
+from tests.engine.steps import outcome, outcomes
+from tests.engine.support import PARTITION, counted, plan_for, record
 
-PRODUCER = 7
-
-
-@pytest.fixture
-def encoder(engine):
-    return engine.encoder(plan_for(record(a="int")))
+PRODUCER, OTHER = 7, 8
 
 
 def one(offset, attributes=0, producer=PRODUCER, **options):
@@ -28,8 +35,8 @@ def empty(offset, attributes=0):
     return one(offset, attributes, payload=b"", count=0)
 
 
-def visible(encoder, *batches, **options):
-    found = outcome(encoder, fetched(*batches, **options))
+def visible(encoder, *log, **options):
+    found = outcome(encoder, fetched(*log, **options))
     assert (found.stop, found.invalid) == (None, [])
     return found.offsets, found.next_offset
 
@@ -38,6 +45,77 @@ def test_empty_control_batch_is_no_marker(encoder):
     log = one(0, TRANSACTIONAL), empty(1, CONTROL), one(2, TRANSACTIONAL), marker(3, ABORT, PRODUCER)
 
     assert visible(encoder, *log, one(4, TRANSACTIONAL), aborted=[(PRODUCER, 0)]) == ([4], 5)
+
+
+@pytest.mark.parametrize("first_offset", range(12))
+def test_only_aborted_transactions_are_skipped_wherever_the_chunk_starts(encoder, first_offset):
+    log = [
+        one(0, TRANSACTIONAL),
+        marker(1, COMMIT, PRODUCER),
+        one(2, TRANSACTIONAL, codec="lz4"),
+        one(3, TRANSACTIONAL, OTHER),
+        one(4),
+        marker(5, COMMIT, OTHER),
+        one(6, TRANSACTIONAL),
+        marker(7, ABORT, PRODUCER),
+        one(8, TRANSACTIONAL),
+        marker(9, COMMIT, PRODUCER),
+        one(10, TRANSACTIONAL),
+        one(11, TRANSACTIONAL, OTHER),
+    ]
+    aborted = [(PRODUCER, 10), (PRODUCER, 2)]  # Kafka lists them by where they end.
+
+    for room in 1, MiB:
+        chunk = fetched(*log, first_offset=first_offset, aborted=aborted)
+        [found] = outcomes(partial(encoder.encode, room=room), [chunk])
+
+        assert found.offsets == [each for each in (0, 3, 4, 8, 11) if each >= first_offset]
+        assert (found.next_offset, found.invalid, found.tombstones, found.stop) == (12, [], 0, None)
+
+
+def test_transaction_that_began_before_the_fetch_is_skipped(encoder):
+    log = one(5, TRANSACTIONAL), marker(6, ABORT, PRODUCER), one(7, TRANSACTIONAL)
+
+    assert visible(encoder, *log, first_offset=5, aborted=[(PRODUCER, 1)]) == ([7], 8)
+
+
+def test_control_batch_of_another_kind_does_not_end_an_aborted_transaction(encoder):
+    log = one(0, TRANSACTIONAL), marker(1, b"\0\0\0\2", PRODUCER), marker(2, None, PRODUCER)
+
+    assert visible(encoder, *log, one(3, TRANSACTIONAL), aborted=[(PRODUCER, 0)]) == ([], 4)
+
+
+def test_batch_that_is_skipped_is_never_decompressed(encoder):
+    before, aborted = (one(offset, TRANSACTIONAL, codec="gzip", payload=b"not gzip") for offset in (0, 1))
+
+    assert visible(encoder, before, aborted, one(2), first_offset=1, aborted=[(PRODUCER, 1)]) == ([2], 3)
+
+
+@pytest.mark.parametrize(
+    ("offsets", "read"),
+    [([5, 7, 6], [5, 7]), ([5, 6, 6], [5, 6]), ([5, 4, 6], [5]), ([5, 10, 11], [5])],
+    ids=["going back", "repeated", "before the batch", "beyond the batch"],
+)
+def test_offset_that_is_out_of_order_blocks_after_those_before_it(encoder, offsets, read):
+    found = outcome(encoder, fetched(batch(numbered(offsets), last_offset=9), one(20)))
+
+    assert (found.offsets, found.next_offset, found.stop[0]) == (read, read[-1] + 1, "corrupt_batch")
+
+
+def test_batch_that_is_cut_off_anywhere_within_blocks(encoder):
+    records = [Record(0, 0, None, varint(0)), Record(1, 0, b"key", varint(1), (("name", b"value"),))]
+    for size in range(len(packed(records[:1])), len(packed(records))):
+        found = outcome(encoder, fetched(batch(records, payload=packed(records)[:size])))
+
+        assert (found.offsets, found.next_offset, found.stop[0]) == ([0], 1, "corrupt_batch")
+
+
+def test_checksum_covers_each_byte_from_the_attributes_on(encoder):
+    sound = one(0)
+    for at in range(17, len(sound)):
+        found = outcome(encoder, Chunk(PARTITION, 0, 1, flipped(sound, at)))
+
+        assert (found.next_offset, found.stop[0]) == (0, "unreadable_batch")
 
 
 def test_empty_batch_moves_the_position(encoder):
