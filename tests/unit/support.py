@@ -1,6 +1,7 @@
 import asyncio
 from array import array
 from collections.abc import Mapping
+from functools import wraps
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from aiohttp import web
 
 from kafka2bq.engine import Rows
 from kafka2bq.mapping import TableSchema
+from tests.simulation.loop import VirtualLoop
 
 HANG_UP = (None, None)
 SCHEMA = TableSchema()
@@ -49,6 +51,17 @@ def rows_of(text, first_offset=0, schema=SCHEMA):
     offsets = array("q", range(first_offset, first_offset + 2 * len(rows), 2))
     zeros = array("q", [0] * len(rows))
     return Rows(schema, b"".join(rows), ends, offsets, zeros, b"", zeros)
+
+
+def in_virtual_time(test):
+    """Run a test on a clock that starts at 0 and jumps to the next timer."""
+
+    @wraps(test)
+    def run(**arguments):
+        (loop := VirtualLoop()).run_until_complete(test(**arguments))
+        assert loop.errors == []
+
+    return run
 
 
 async def settle():

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from kafka2bq.bigquery.batch import PendingWrite, WriteQueue, WriteResult
 from kafka2bq.mapping import TableSchema
-from kafka2bq.model import BlockedError
+from kafka2bq.model import BlockedError, TransientError
 from tests.unit.support import SCHEMA, rows_of
 
 
@@ -100,3 +100,27 @@ def test_result_comes_only_when_every_row_is_accounted_for():
 
     batch.only([2, 3]).give_back(error)
     assert results == [WriteResult({1: "invalid"}, [range(2, 4)], error)]
+
+
+def test_withdrawn_rows_are_given_back_with_no_error_wherever_the_request_starts():
+    first, second = write("a b c d"), write("e f g")
+    queue = queue_of(first, second)
+    queue.take(max_bytes=1000, max_rows=1)
+    batch = queue.take(max_bytes=1000, max_rows=5)
+    assert batch.without_withdrawn() is batch
+
+    first.withdrawn.append(range(2))
+    second.withdrawn += range(1, 2), range(2, 3)
+
+    assert text(batch.without_withdrawn()) == "cde"
+    assert first.result == second.result == WriteResult(given_back=[range(1, 2)])
+
+
+def test_error_that_needs_an_operator_is_not_hidden_by_a_later_one():
+    rows, blocked = write("a b c"), BlockedError("table", "gone")
+    batch = batch_of(rows)
+
+    for row, error in enumerate([blocked, TransientError("bigquery_error", "busy"), None]):
+        batch.only([row]).give_back(error)
+
+    assert rows.result.error is blocked

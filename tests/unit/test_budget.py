@@ -1,4 +1,13 @@
+import asyncio
+from collections import deque
+from random import Random
+
+import pytest
+
 from kafka2bq.runtime import Account, Budget
+from kafka2bq.units import KiB, MiB
+
+LIMIT = 96 * MiB
 
 
 def fill(account, step=1):
@@ -53,3 +62,67 @@ def test_stuck_account_leaves_room_for_another():
         lease.release()
     assert stuck.room > 0
     assert budget.used == 45
+
+
+def test_lease_is_given_back_on_an_error_and_only_once():
+    account = Account(budget := Budget(100))
+    other = account.lease(10)
+
+    with pytest.raises(asyncio.CancelledError), account.lease(30) as lease:
+        raise asyncio.CancelledError
+    lease.release()
+
+    assert account.used == budget.used == other.size == 10
+
+
+def test_bytes_of_no_one_table_take_room_from_all():
+    account = Account(budget := Budget(100))
+
+    with budget.lease(70):
+        assert (account.room, account.used) == (30, 0)
+    assert account.room == 100
+
+
+@pytest.mark.parametrize("tables", [1, 2, 30, 1000])
+@pytest.mark.parametrize("step", [20 * KiB, LIMIT])
+def test_one_bound_holds_for_any_number_of_accounts(tables, step):
+    budget = Budget(LIMIT)
+    accounts = [Account(budget) for _ in range(tables)]
+
+    for account in accounts:
+        fill(account, step)
+
+    assert [account.room for account in accounts] == [0] * tables
+    assert LIMIT // 2 < budget.used == sum(account.used for account in accounts) <= LIMIT
+
+
+@pytest.mark.parametrize("tables", [2, 30, 1000])
+def test_quiet_account_gets_its_reserve_whatever_the_others_do(tables):
+    random, budget = Random(tables), Budget(LIMIT)
+    quiet, *others = (Account(budget) for _ in range(tables))
+    leases = []
+
+    for _ in range(5000):
+        if leases and random.random() < 0.2:
+            leases.pop(random.randrange(len(leases))).release()
+        elif room := (account := random.choice(others)).room:
+            leases.append(account.lease(min(room, random.choice([KiB, MiB, LIMIT]))))
+        assert quiet.room >= LIMIT // 4 // tables
+        assert budget.used + quiet.room <= LIMIT
+
+
+@pytest.mark.parametrize("busy", [2, 3, 10])
+def test_busy_accounts_settle_at_equal_shares_whichever_came_first(busy):
+    budget, step = Budget(LIMIT), 64 * KiB
+    accounts = [Account(budget) for _ in range(100)][:busy]
+    leases = {account: deque(fill(account, step)) for account in accounts}
+    assert accounts[0].used > 2 * accounts[-1].used
+
+    for _ in range(2000):
+        for account, held in leases.items():
+            held.popleft().release()
+            held += fill(account, step)
+
+    shares = [account.used for account in accounts]
+    assert max(shares) < 1.1 * min(shares)
+    assert sum(shares) > LIMIT // 2

@@ -60,3 +60,39 @@ def test_ratio_of_zero_forgets_no_invalid_record():
 def test_ratio_of_one_admits_everything():
     limit = limit_of(1)
     assert all(admits(limit, seen=777, invalid=777) for _ in range(100))
+
+
+def test_without_a_topic_one_invalid_record_blocks_and_the_earliest_is_named():
+    limit = DeadLetterLimit(DeadLettersConfig())
+    assert limit.objection(1000, []) is None
+
+    error = limit.objection(1000, [invalid_at(9), invalid_at(4, "a is too long.")])
+
+    assert error.reason == "bad_record"
+    assert str(error).startswith(
+        "The record at offset 4 cannot become a row: a is too long. Set dead_letters"
+    )
+
+
+def test_objection_names_the_ratio_and_a_record():
+    error = limit_of(0.025).objection(0, [invalid_at(offset) for offset in range(7, 107)])
+
+    assert error.reason == "too_many_bad_records"
+    assert str(error).startswith("Over 2.5% of the recent records are invalid. The record at offset 7 ")
+
+
+def test_records_that_the_config_asks_for_do_not_count():
+    limit = DeadLetterLimit(DeadLettersConfig(topic="dead"), asked_for=["it is listed"])
+
+    assert limit.objection(0, [invalid_at(0, "it is listed")] * 5000) is None
+    assert admits(limit, seen=99, invalid=99)
+    assert not admits(limit, seen=1, invalid=1)
+
+
+@pytest.mark.parametrize(("invalid", "admitted"), [(200, True), (201, False)])
+def test_valid_records_that_the_owner_counts_up_count_once(invalid, admitted):
+    limit = limit_of(0.1)
+    limit.valid += 1800
+    assert not admits(limit, seen=5000, invalid=5000)
+
+    assert admits(limit, seen=invalid, invalid=invalid) == admitted

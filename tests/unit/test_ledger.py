@@ -49,3 +49,32 @@ def test_ledger_agrees_with_a_set_of_finished_offsets(start, chunks):
         finished |= set(chunk).difference(*holes)
         assert ledger.acknowledged == next_gap(0).start
     assert [ledger.next_gap(each) for each in range(LAST + 2)] == [next_gap(each) for each in range(LAST + 2)]
+
+
+def test_finished_ranges_are_those_beyond_the_first_gap():
+    ledger = Ledger(10, [range(30, 35), range(15, 20), range(20, 22)])
+    assert (ledger.finished, ledger.has_gaps) == ([range(15, 22), range(30, 35)], True)
+
+    ledger.finish(10, 15)
+    assert (ledger.acknowledged, ledger.finished) == (22, [range(30, 35)])
+
+    ledger.finish(22, 30)
+    assert (ledger.acknowledged, ledger.finished, ledger.has_gaps) == (35, [], False)
+
+
+def test_ranges_that_it_starts_with_may_reach_back_before_its_start():
+    ledger = Ledger(10, [range(2, 4), range(8, 12), range(14, 15)])
+
+    assert (ledger.acknowledged, ledger.finished) == (12, [range(14, 15)])
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@given(start=offsets, chunks=st.lists(chunks, max_size=8))
+def test_next_owner_that_is_given_the_ranges_has_the_same_gaps(start, chunks):
+    ours = Ledger(start)
+    for chunk, holes in chunks:
+        ours.finish(chunk.start, chunk.stop, holes)
+
+    theirs = Ledger(ours.acknowledged, ours.finished)
+
+    assert list(map(theirs.next_gap, range(LAST + 2))) == list(map(ours.next_gap, range(LAST + 2)))

@@ -1,9 +1,10 @@
 import asyncio
+import weakref
 
 import pytest
 
-from kafka2bq.runtime import Supervisor, run_until
-from tests.unit.support import forever, settle
+from kafka2bq.runtime import Supervisor, now, run_until, wait_for_signal, wait_while
+from tests.unit.support import forever, in_virtual_time, settle
 
 
 async def give(value):
@@ -177,3 +178,62 @@ async def test_run_until_keeps_a_result_that_ties_with_the_event():
 async def test_run_until_does_not_take_a_failed_job_for_the_event(job, error):
     with pytest.raises(error):
         await run_until(asyncio.Event(), job())
+
+
+async def test_cancelling_the_jobs_of_one_owner_is_no_error_and_spares_the_others():
+    async with Supervisor() as supervisor:
+        first, second, other = (supervisor.spawn(forever(), owner) for owner in ("a", "a", "b"))
+        supervisor.spawn_daemon(forever(), owner="a")
+        await settle()
+
+        supervisor.cancel_jobs_of("a")
+        supervisor.cancel_jobs_of("one that has none")
+        later = supervisor.spawn(forever(), owner="a")
+        await settle()
+
+        assert [each.cancelled() for each in (first, second, other, later)] == [True, True, False, False]
+
+
+async def test_owner_is_forgotten_when_its_last_job_ends():
+    owner = asyncio.Event()
+    reference = weakref.ref(owner)
+    async with Supervisor() as supervisor:
+        supervisor.spawn(give(1), owner)
+        del owner
+        await supervisor.idle()
+
+        assert reference() is None
+
+
+async def test_error_in_a_timer_ends_the_block():
+    async def block():
+        async with Supervisor() as supervisor:
+            supervisor.call_later(0, lambda: 1 / 0)
+            await forever()
+
+    with pytest.raises(ZeroDivisionError):
+        await block()
+
+
+@in_virtual_time
+async def test_waiting_for_a_signal_ends_at_the_signal_or_the_time_and_clears_it():
+    event = asyncio.Event()
+    asyncio.get_running_loop().call_later(1, event.set)
+    await wait_for_signal(event, 5)
+    assert (round(now()), event.is_set()) == (1, False)
+
+    await wait_for_signal(event, 10)
+    assert (round(now()), event.is_set()) == (11, False)
+
+    event.set()
+    await wait_for_signal(event)
+    assert (round(now()), event.is_set()) == (11, False)
+
+
+@in_virtual_time
+async def test_waiting_on_a_condition_ends_with_it_or_at_the_deadline():
+    await wait_while(lambda: now() < 2, deadline=5)
+    assert round(now()) == 2
+
+    await wait_while(lambda: True, deadline=5)
+    assert round(now()) == 5
