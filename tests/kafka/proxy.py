@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from io import BytesIO
 
-from aiokafka.protocol import commit, coordination, fetch, group, metadata, produce
+from aiokafka.protocol import admin, commit, coordination, fetch, group, metadata, produce
 from aiokafka.protocol.api import RequestHeader_v1
 
 COMMIT = commit.OffsetCommitRequest
@@ -16,9 +16,11 @@ HEARTBEAT = group.HeartbeatRequest
 METADATA = metadata.MetadataRequest
 PRODUCE = produce.ProduceRequest
 READ_OFFSETS = commit.OffsetFetchRequest
+VERSIONS = admin.ApiVersionRequest
 
 _APIS = {
-    api.API_KEY: api for api in (COMMIT, FETCH, FIND_COORDINATOR, HEARTBEAT, METADATA, PRODUCE, READ_OFFSETS)
+    api.API_KEY: api
+    for api in (COMMIT, FETCH, FIND_COORDINATOR, HEARTBEAT, METADATA, PRODUCE, READ_OFFSETS, VERSIONS)
 }
 _HOST = "127.0.0.1"
 

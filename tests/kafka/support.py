@@ -7,11 +7,13 @@ from contextlib import aclosing, asynccontextmanager
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from confluent_kafka import Producer
 
-from kafka2bq.engine import read_records
+from kafka2bq.engine import Encoder, read_records
+from kafka2bq.formats import SchemaIds
 from kafka2bq.kafka import FetchBuffer, Fetcher
 from kafka2bq.model import ENDLESS, Record
 from kafka2bq.runtime import Account, Budget, Supervisor, now
 from kafka2bq.units import MiB
+from tests.engine.steps import outcome
 
 PATIENCE = 60  # seconds, spent only by a test that fails
 NOW = time.time_ns() // 1_000_000
@@ -101,7 +103,19 @@ class Reader:
 
 async def read(cluster, partition, span):
     async with running(cluster) as fetcher, aclosing(fetcher.read(partition, span)) as chunks:
-        return [record async for chunk in chunks for record in read_records(chunk)]
+        return [record async for chunk in chunks for record in records_in(chunk)]
+
+
+def records_in(chunk):
+    """The native engine reads batches with code of its own, which must find the same records."""
+    records = list(read_records(chunk))
+    encoder = Encoder("native", "bare")
+    encoder.refuse(SchemaIds(None), "An invalid record comes back whole.")
+    found = outcome(encoder, chunk)
+    values = [record for record in records if record.value is not None]
+    assert [each.record for each in found.invalid] == values
+    assert (found.tombstones, found.stop) == (len(records) - len(values), None)
+    return records
 
 
 async def read_with_aiokafka(kafka, partition, span):

@@ -150,6 +150,16 @@ async def test_old_generation_commits_nothing(proxy, group, member, partition):
     assert await successor.committed() == {}
 
 
+async def test_membership_that_has_ended_sends_no_commit(proxy, member, partition):
+    async with beating(member):
+        await heartbeats(proxy, 1)
+
+    with pytest.raises(Evicted, match="has ended"):
+        await member.commit({partition: Position(5)})
+
+    assert proxy.requests[COMMIT] == []
+
+
 async def test_member_can_commit_while_the_group_waits_for_it(new_group, group, member, partition):
     joining = asyncio.create_task(new_group().join())
     async with beating(member):

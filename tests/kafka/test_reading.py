@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaProducer
 from kafka2bq.kafka import end_offsets, offsets_at, start_offsets
 from kafka2bq.model import Record
 from kafka2bq.runtime import retry_forever
-from tests.kafka.proxy import FETCH
+from tests.kafka.proxy import FETCH, VERSIONS
 from tests.kafka.support import HOUR, NOW, PATIENCE, producer, read, read_with_aiokafka, send, varied
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]  # in the order of their numbers
@@ -160,3 +160,18 @@ async def test_offsets_by_time_fall_back_on_the_end(kafka, new_topic, cluster):
     assert await retry_forever(lambda: start_offsets(cluster, partitions)) == {busy: 0, early: 0, empty: 0}
     assert await end_offsets(cluster, partitions) == {busy: 3, early: 2, empty: 0}
     assert await offsets_at(cluster, partitions, time) == {busy: 1, early: 2, empty: 0}
+
+
+@pytest.mark.parametrize("version", range(7, 12))
+async def test_each_version_of_fetch(kafka, new_topic, proxy, cluster, version):
+    def lower_the_highest(answer):
+        answer.api_versions = [
+            (key, low, version if key == FETCH.API_KEY else high) for key, low, high in answer.api_versions
+        ]
+
+    [partition] = new_topic()
+    send(producer(kafka), partition, records := varied(range(20)))
+    proxy.always(VERSIONS, lower_the_highest)
+
+    assert await read(cluster, partition, range(20)) == records
+    assert {request.API_VERSION for request in proxy.requests[FETCH]} == {version}
