@@ -4,6 +4,7 @@ import pytest
 
 from kafka2bq.engine import Encoder
 from kafka2bq.formats import SchemaIds
+from kafka2bq.limits import PIECE_BYTES
 from kafka2bq.model import Record
 from tests.engine.batches import CODECS, TRANSACTIONAL, batch, fetched, flipped
 from tests.engine.steps import outcome
@@ -67,6 +68,17 @@ def test_damage_ahead_blocks_only_when_its_turn_comes(encoder):
     encoder.learn(SchemaIds(7), PLAN)
     found = outcome(encoder, chunk)
     assert (found.offsets, found.stop[0]) == ([0], "unreadable_batch")
+
+
+def test_it_goes_only_so_far_into_a_large_batch_and_loses_no_record(encoder):
+    records = of_schemas(7, *[KNOWN] * 78, 8, key=bytes(PIECE_BYTES // 8))
+    chunk = fetched(batch(records, "zstd"))
+
+    assert [unknown(encoder, chunk, 32) for _ in range(20)] == [[7]] * 20
+
+    for schema_id in 7, 8:
+        encoder.learn(SchemaIds(schema_id), PLAN)
+    assert outcome(encoder, chunk).records == records
 
 
 def test_schema_that_is_forgotten_is_asked_for_again_and_the_others_stay(encoder):

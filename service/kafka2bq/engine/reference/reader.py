@@ -31,10 +31,10 @@ class ChunkReader:
 
     def ahead(self) -> list[Record]:
         """The next record and some that follow it."""
-        held = 0
+        held = sum(item.nbytes for item in self._ahead if isinstance(item, Record))
         while len(self._ahead) < _ITEMS_AHEAD and held < PIECE_BYTES and self._read():
             if isinstance(record := self._ahead[-1], Record):
-                held += len(record.value or b"")
+                held += record.nbytes
         return [item for item in self._ahead if isinstance(item, Record)]
 
     def _read(self) -> bool:
