@@ -102,6 +102,20 @@ def test_offset_that_is_out_of_order_blocks_after_those_before_it(encoder, offse
     assert (found.offsets, found.next_offset, found.stop[0]) == (read, read[-1] + 1, "corrupt_batch")
 
 
+def test_batch_that_goes_back_is_skipped_unopened(encoder):
+    again = one(6, codec="gzip", payload=b"not gzip")
+
+    assert visible(encoder, batch(numbered([5, 6, 7])), again, batch(numbered([7, 8]))) == ([5, 6, 7, 8], 9)
+
+
+def test_marker_at_the_lowest_of_all_offsets_is_corrupt(encoder):
+    log = one(0, TRANSACTIONAL), marker(-(2**63), ABORT, PRODUCER), one(2, TRANSACTIONAL)
+
+    found = outcome(encoder, fetched(*log, aborted=[(PRODUCER, 0)]))
+
+    assert (found.offsets, found.stop[0]) == ([], "corrupt_batch")
+
+
 def test_batch_that_is_cut_off_anywhere_within_blocks(encoder):
     records = [Record(0, 0, None, varint(0)), Record(1, 0, b"key", varint(1), (("name", b"value"),))]
     for size in range(len(packed(records[:1])), len(packed(records))):

@@ -85,7 +85,7 @@ def records_of(batch: RecordBatch, span: range) -> Iterator[Record]:
 
 def open_batch(batch: RecordBatch, span: range) -> Iterator[Record | int]:
     """The batch's records within the span and, after each piece that is opened, the bytes then held."""
-    codec, previous, large = batch.codec, batch.base_offset - 1, None
+    codec, previous, large = batch.codec, wrapped(batch.base_offset - 1), None
     try:
         pieces = CODECS[codec](batch.data)
         window = Reader(next(pieces, b"") if codec else batch.data)

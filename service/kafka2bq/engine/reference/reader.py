@@ -49,6 +49,9 @@ class ChunkReader:
 def _items(chunk: Chunk) -> Iterator[Item]:
     try:
         for batch in committed_batches(chunk):
-            yield from open_batch(batch, range(chunk.first_offset, chunk.next_offset))
+            for item in open_batch(batch, range(chunk.first_offset, chunk.next_offset)):
+                if isinstance(item, Record):
+                    chunk.first_offset = item.offset + 1  # A batch that goes back is skipped, as in Java.
+                yield item
     except BlockedError as error:
         yield error
