@@ -17,6 +17,7 @@ from uuid import UUID
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from kafka2bq.engine import batches, scan_batches
 from kafka2bq.engine.reference.engine import ReferenceEngine
 from kafka2bq.formats import SchemaIds
 from kafka2bq.formats.avro.schema import Field
@@ -25,19 +26,36 @@ from kafka2bq.formats.wire import varint
 from kafka2bq.limits import STEP_BYTES
 from kafka2bq.mapping import Column, Layout, Plan, TableSchema, build_plan, columns_for
 from kafka2bq.mapping.keys import keyed
-from kafka2bq.model import Chunk, Record
-from tests.engine.batches import batch, packed
+from kafka2bq.model import Chunk, Partition, Record
+from tests.engine.batches import (
+    ABORT,
+    APPEND_TIME,
+    CODECS,
+    COMMIT,
+    CONTROL,
+    HEADER_SIZE,
+    TRANSACTIONAL,
+    batch,
+    packed,
+    with_checksum,
+)
 from tests.engine.steps import outcomes
 from tests.engine.strategies import altered_table, messages, schemas
-from tests.engine.support import PARTITION, TIMESTAMP, parse
+from tests.engine.support import TIMESTAMP, parse
 from tests.engine.tables import row_class, serialized_rows
 
 IDS = (7, UUID(int=7))
+PARTITIONS = [Partition("orders", number) for number in range(3)]
+PRODUCERS = (-1, 7, 8)
 NOW = TIMESTAMP * 1000
 EDGES = [sign * 2**power + step for sign in (1, -1) for power in (0, 6, 12, 31, 62) for step in (-1, 0, 1)]
 SPLINTERS = [
     *map(varint, [*EDGES, 2**63 - 1, -(2**63)]),
     *(b"\xff" * 10, b"\x80\0", b"\xc3\1", b"\xf0\x9f", b'"\\\0' * 9, b".1234567890", b"\2" * 300),
+]
+HEADER_SPLINTERS = [
+    *(b"\0", b"\1", b"\x80", b"\xff", bytes(4), b"\xff" * 4, b"\xff" * 8),
+    *(b"\x7f" + b"\xff" * 3, b"\x7f" + b"\xff" * 7, b"\x80" + bytes(3), b"\x80" + bytes(7)),
 ]
 
 
@@ -121,21 +139,60 @@ def damaged_record(random, topic, offset):
     )
 
 
-def damaged_chunk(random, topic):
-    size = random.choice([1, 1, 4, 24])
-    records = [damaged_record(random, topic, offset) for offset in range(size)]
-    data = batch(records, payload=mutate(random, packed(records), 0.2), count=size + (random.random() < 0.02))
+def damaged_batch(random, topic, offsets):
+    """The damage may be to its records, to their compressed stream, or to its header."""
+    attributes = random.choice([0, 0, 0, APPEND_TIME, TRANSACTIONAL, TRANSACTIONAL, CONTROL])
+    records = [damaged_record(random, topic, offset) for offset in offsets]
+    if attributes == CONTROL:
+        records[0] = records[0]._replace(key=mutate(random, random.choice([ABORT, COMMIT]), 0.1))
+    codec = random.choice(["none", "none", *CODECS])
+    payload = mutate(random, CODECS[codec][1](mutate(random, packed(records), 0.1)), 0.04)
+    count = len(records) + (random.random() < 0.02)
+    data = batch(records, codec, attributes, payload, random.choice(PRODUCERS), count=count)
+    if random.random() < 0.12:
+        at, splinter = random.randrange(HEADER_SIZE), random.choice([*HEADER_SPLINTERS, random.randbytes(1)])
+        data = data[:at] + splinter + data[at + len(splinter) :]
+        return with_checksum(data) if random.random() < 0.7 else data
+    return data
+
+
+def damaged_chunk(random, topic, partition):
+    """None where the fetcher would make none, since it finds no whole batch."""
+    data, end = b"", 0
+    for _ in range(random.choice([1, 1, 2, 4])):
+        offsets = sorted(random.sample(range(end, end + 30), random.choice([1, 1, 4, 16])))
+        data, end = data + damaged_batch(random, topic, offsets), offsets[-1] + 1
+    if random.random() < 0.05:
+        data = data[: random.randrange(len(data))]
+    assert scan_batches(data) == batches.scan_batches(data), data
+    first_offset, next_offset = random.choice([0, 0, 0, random.randrange(end)]), scan_batches(data)[0]
+    if next_offset <= first_offset:
+        return None
+    if random.random() < 0.1:
+        next_offset = random.randint(first_offset + 1, next_offset)
+    aborted = [(random.choice(PRODUCERS), random.randrange(end)) for _ in range(random.choice([0, 0, 1, 3]))]
     # `bytes` keeps a zero after its end, where AddressSanitizer would not notice a read.
     exact = memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B")
-    return Chunk(PARTITION, 0, size, exact)
+    return Chunk(partition, first_offset, next_offset, exact, aborted)
 
 
-def outcome(engine, chunk):
-    [only] = outcomes(lambda chunks: engine.run(chunks, TableSchema(), STEP_BYTES, 0, NOW), [replace(chunk)])
-    return only
+def read(random, engine, chunks):
+    """In steps of any size, which must make no difference. Nor may looking ahead, but for what it names."""
+
+    def step(unread):
+        room, look_ahead = random.choice([1, 1000, STEP_BYTES]), random.choice([0, 4])
+        return engine.run(unread, TableSchema(), room, look_ahead, NOW)
+
+    found = outcomes(step, list(map(replace, chunks)))
+    for chunk, each in zip(chunks, found, strict=True):
+        if isinstance(each.stop, list):
+            del each.stop[1:]
+        elif each.next_offset == chunk.next_offset:
+            each.stop = None  # Damage after the last offset is met only if the step goes on that far.
+    return found
 
 
-def fuzz(number, plans, chunks_per_plan, compare_every=1):
+def fuzz(number, plans, calls_per_plan, compare_every=1):
     """Returns counts of what was tried. The reference is far slower, so it may be given only a sample."""
     from kafka2bq.engine.native.transcoder import NativeEngine
 
@@ -155,15 +212,19 @@ def fuzz(number, plans, chunks_per_plan, compare_every=1):
         topic = data.draw(topics(random))
         native, reference = topic.engine(NativeEngine), topic.engine(ReferenceEngine)
         tally["plans"] += 1
-        for index in range(chunks_per_plan):
-            chunk = damaged_chunk(random, topic)
-            found = outcome(native, chunk)
-            tally.update(batches=1, records=chunk.next_offset, corrupt_batches=isinstance(found.stop, tuple))
-            tally[f"{topic.plan.output}_rows"] += len(topic.parse_rows(bytes(found.data)))
-            tally["invalid"] += len(found.invalid)
+        for index in range(calls_per_plan):
+            made = (damaged_chunk(random, topic, each) for each in PARTITIONS[: random.randint(1, 3)])
+            chunks = list(filter(None, made))
+            found = read(random, native, chunks)
+            for each in found:
+                tally.update(chunks=1, invalid=len(each.invalid))
+                tally[f"{topic.plan.output}_rows"] += len(topic.parse_rows(bytes(each.data)))
+                if each.stop:
+                    tally["unknown_schema" if isinstance(each.stop, list) else each.stop[0]] += 1
             if index % compare_every == 0:
-                assert found == outcome(reference, chunk), bytes(chunk.data)
-                tally["compared"] += chunk.next_offset
+                for chunk, ours, theirs in zip(chunks, found, read(random, reference, chunks), strict=True):
+                    assert ours == theirs, (replace(chunk, data=bytes(chunk.data)), ours, theirs)
+                tally["compared"] += len(chunks)
 
     try_topic()
     return tally
@@ -177,7 +238,7 @@ def main():
     deadline, total = time.monotonic() + options.seconds, Counter()
     for number in itertools.count(options.seed):
         print(f"seed {number}", end=": ", flush=True)
-        total += fuzz(number, plans=40, chunks_per_plan=100, compare_every=4)
+        total += fuzz(number, plans=40, calls_per_plan=40, compare_every=4)
         print(", ".join(f"{count:,} {name}" for name, count in total.items()), flush=True)
         if time.monotonic() > deadline:
             break
