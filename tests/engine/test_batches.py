@@ -124,6 +124,17 @@ def test_batch_that_is_cut_off_anywhere_within_blocks(encoder):
         assert (found.offsets, found.next_offset, found.stop[0]) == ([0], 1, "corrupt_batch")
 
 
+@pytest.mark.parametrize(
+    "bad", [flipped(one(1), 30), one(1, codec="gzip", payload=b"not gzip")], ids=["checksum", "codec"]
+)
+def test_chunk_that_has_stopped_at_a_batch_never_skips_it(encoder, bad):
+    chunk = fetched(one(0), bad, one(2))
+
+    first, second = (outcome(encoder, chunk) for _ in range(2))
+
+    assert (second.offsets, second.next_offset, second.stop) == ([], 1, first.stop)
+
+
 def test_checksum_covers_each_byte_from_the_attributes_on(encoder):
     sound = one(0)
     for at in range(17, len(sound)):

@@ -147,7 +147,7 @@ cdef class Pass:
             if not self.take_records(until):
                 self.stops[chunk] = self.unknown_schemas(until)
         except BlockedError as error:
-            self.stops[chunk] = error
+            self.stops[chunk], self.reader = error, None  # A new reader meets the same error.
         self.end_run()
         chunk.first_offset, chunk.reader = self.next_offset, self.reader if self.next_offset < end else None
         return 0

@@ -52,7 +52,7 @@ class ReferenceEngine:
             if isinstance(item, Record) and item.offset >= until:
                 break
             if isinstance(item, BlockedError):
-                work.stops[chunk] = item
+                work.stops[chunk], chunk.reader = item, None  # A new reader meets the same error.
             elif isinstance(item, int) or item.offset < max(chunk.first_offset, work.next_offset):
                 work.pass_over(item)
             elif unknown := self._unknown_schemas([item], 1):
