@@ -242,6 +242,19 @@ def test_offsets_beyond_a_truncation_are_no_longer_finished(driver):
     assert driver.commit_all() == Position(100, "kafka2bq-finished:100,10+4")
 
 
+@pytest.mark.parametrize("error", [TRANSIENT, BLOCKED], ids=["passing", "needs an operator"])
+def test_write_that_fails_later_does_not_hide_a_truncation(driver, error):
+    state = driver.start(WITH_RANGES)
+    driver.take(100, 110)
+
+    state.fail(OffsetLost(truncation=114))
+    driver.give_back(100, 110, error)
+    state.rewind(now=0)
+
+    assert state.phase is Phase.RESETTING
+    assert (state.nearest_offset(held=range(200)), state.ledger.finished) == (None, [range(110, 114)])
+
+
 def test_draining_commits_what_was_in_flight_and_never_streams_again(driver):
     state = driver.start()
     driver.take(100, 110)

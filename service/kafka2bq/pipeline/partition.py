@@ -161,7 +161,8 @@ class PartitionState:
     def fail(self, cause: RecoverableError | OffsetLost) -> None:
         if self.phase in (Phase.STREAMING, Phase.REWINDING):
             self.phase = Phase.REWINDING
-            self._cause = self._cause if isinstance(self._cause, BlockedError) else cause
+            # A write's error is met again when its records are, and a truncation may not be.
+            self._cause = self._cause if isinstance(self._cause, BlockedError | OffsetLost) else cause
         elif self.phase is Phase.DRAINING and isinstance(cause, BlockedError):
             self.error = cause
 
