@@ -289,6 +289,20 @@ def test_draining_leaves_a_former_intent_to_the_next_owner(driver):
     assert (state.phase, driver.commit_all()) == (Phase.DRAINING, Position(110))
 
 
+def test_partition_that_is_revoked_during_its_first_commit_leaves_no_intent(driver):
+    (state := driver.state).start(Position(100), ENDLESS, is_committed=False)
+    commit = driver.next_commit()
+
+    state.drain()
+    state.commit_stored(commit)
+
+    assert (state.phase, state.has_more_to_commit(ROOM), state.leaves_intent) == (
+        Phase.DRAINING,
+        False,
+        False,
+    )
+
+
 def test_late_results_do_not_bring_a_closed_partition_back(driver):
     state = driver.start()
     driver.take(100, 110)

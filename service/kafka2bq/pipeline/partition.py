@@ -285,4 +285,4 @@ class PartitionState:
 
     @property
     def leaves_intent(self) -> bool:
-        return bool(self.committed) and not self.may_commit
+        return bool(self.committed and self.committed.metadata) and not self.may_commit
