@@ -154,6 +154,7 @@ class EncodeLoop:
             encoded = topic.encoder.encode(chunks, lease.size)
         except BlockedError as error:
             lease.release()
+            topic.buffer.taken(positions, sum(sizes), now())  # The step may have opened batches.
             for position in positions:
                 self._fail(position, error)
             return
