@@ -35,6 +35,18 @@ async def test_end_of_the_block_cancels_its_tasks():
     assert unstarted.cancelled()
 
 
+async def test_jobs_of_an_owner_are_cancelled_in_the_order_of_their_start():
+    ended = []
+    async with Supervisor() as supervisor:
+        tasks = [supervisor.spawn(forever(), owner="owner") for _ in range(50)]
+        for task in tasks:
+            task.add_done_callback(ended.append)
+        await settle()
+        supervisor.cancel_jobs_of("owner")
+        await supervisor.idle()
+    assert ended == tasks
+
+
 async def test_first_error_ends_the_block_bare_and_leaves_the_owner_uncancelled():
     with pytest.raises(ValueError, match="first"):
         await keep(forever(), fail("first"), fail("second"))

@@ -20,7 +20,7 @@ class Supervisor:
 
     def __init__(self) -> None:
         self._tasks: dict[asyncio.Task[Any], Hashable] = {}  # each with its owner
-        self._owned: dict[Hashable, set[asyncio.Task[Any]]] = {}
+        self._owned: dict[Hashable, dict[asyncio.Task[Any], None]] = {}  # in the order of their start
         self._endless: set[asyncio.Task[Any]] = set()
         self._cancelled: set[asyncio.Task[Any]] = set()
         self._error: BaseException | None = None
@@ -30,7 +30,7 @@ class Supervisor:
     def spawn(self, job: Coroutine[Any, Any, T], owner: Hashable = None) -> asyncio.Task[T]:
         task = asyncio.create_task(job, name=getattr(job, "__qualname__", None))
         self._tasks[task] = owner
-        self._owned.setdefault(owner, set()).add(task)
+        self._owned.setdefault(owner, {})[task] = None
         task.add_done_callback(self._ended)
         if self._closing:
             self.cancel(task)
@@ -86,7 +86,7 @@ class Supervisor:
             raise self._error
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
-        self._owned[owner := self._tasks.pop(task)].remove(task)
+        del self._owned[owner := self._tasks.pop(task)][task]
         if not self._owned[owner]:
             del self._owned[owner]
         error = None if task.cancelled() else task.exception()
