@@ -73,7 +73,16 @@ class Start:
         return theirs | {each: Position(at) for each, at in (chosen | earliest).items()}, errors | more_errors
 
     async def _started_by(self, group: Coordinator) -> set[Partition]:
-        return set(await self._retry(lambda: group.committed(self._partitions)))
+        """Offsets that cannot be read hold up the start only where they might be all that the group has."""
+
+        async def attempt() -> set[Partition]:
+            positions, errors = await group.read_offsets(self._partitions)
+            is_any_start_alike = self._policy == "earliest" or isinstance(self._policy, datetime)
+            if errors and not (positions or is_any_start_alike):
+                raise next(iter(errors.values()))
+            return set(positions)
+
+        return await self._retry(attempt)
 
     async def _check_tables_are_empty(self, group: Coordinator, tables: Collection[Table]) -> None:
         turns = asyncio.Semaphore(_TABLES_AT_ONCE)
