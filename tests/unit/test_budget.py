@@ -107,7 +107,7 @@ def test_quiet_account_gets_its_reserve_whatever_the_others_do(tables):
             leases.pop(random.randrange(len(leases))).release()
         elif room := (account := random.choice(others)).room:
             leases.append(account.lease(min(room, random.choice([KiB, MiB, LIMIT]))))
-        assert quiet.room >= LIMIT // 4 // tables
+        assert quiet.room >= LIMIT // 8 // tables
         assert budget.used + quiet.room <= LIMIT
 
 
@@ -126,3 +126,13 @@ def test_busy_accounts_settle_at_equal_shares_whichever_came_first(busy):
     shares = [account.used for account in accounts]
     assert max(shares) < 1.1 * min(shares)
     assert sum(shares) > LIMIT // 2
+
+
+def test_stuck_tables_that_each_overdraw_by_a_row_leave_the_quiet_one_its_reserve():
+    budget, row_with_its_record = Budget(LIMIT), 12_000
+    quiet, *stuck = (Account(budget) for _ in range(1000))
+
+    for account in stuck:
+        account.lease(account.room + row_with_its_record)
+
+    assert quiet.room == budget.reserve > 0

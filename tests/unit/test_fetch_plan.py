@@ -34,11 +34,11 @@ def test_every_partition_at_the_head_is_asked_for_from_its_offset(budget, planne
     assert planned(*positions) == FetchPlan([(each.partition, 100, MiB) for each in positions], 0, False)
 
 
-def test_partition_that_is_paused_or_backing_off_is_not_asked_for_and_lacks_no_room(budget, planned):
+def test_partition_that_is_paused_or_backing_off_is_not_asked_for_and_forbids_a_long_wait(budget, planned):
     paused, backing_off = (position_in(buffer_in(budget), number) for number in range(2))
     paused.is_active, backing_off.retry_at = False, 5
 
-    assert planned(paused, backing_off, now=4) == FetchPlan([], 0, False)
+    assert planned(paused, backing_off, now=4) == FetchPlan([], 0, True)
     assert numbers(planned(paused, backing_off, now=5)) == [1]
 
 

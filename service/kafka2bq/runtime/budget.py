@@ -22,8 +22,8 @@ class Budget:
 
     @property
     def reserve(self) -> int:
-        """What each account can count on."""
-        return self._reserved // max(1, self.accounts)
+        """What each account can count on. As much again is kept for the row by which it may overdraw."""
+        return self._reserved // max(1, 2 * self.accounts)
 
     @property
     def shared(self) -> int:
