@@ -6,35 +6,11 @@ import textwrap
 import time
 
 import pytest
-import requests
-from prometheus_client.parser import text_string_to_metric_families
 
 from kafka2bq_loadtest.service import MODES, ServiceProcess
+from tests.e2e.metrics import get, series, total, wait_for
 
 HOUR = 3600
-
-
-def get(service, route):
-    with requests.Session() as session:
-        session.trust_env = False
-        return session.get(f"http://127.0.0.1:{service.wait_for('listening')['port']}/{route}", timeout=30)
-
-
-def series(service, name, **labels):
-    return [
-        sample.value
-        for family in text_string_to_metric_families(get(service, "metrics").text)
-        for sample in family.samples
-        if sample.name == f"kafka2bq_{name}" and labels.items() <= sample.labels.items()
-    ]
-
-
-def total(service, name, **labels):
-    return sum(series(service, name, **labels))
-
-
-def wait_for(service, name, condition, **labels):
-    service.wait_until(lambda: condition(total(service, name, **labels)), f"{name} {labels}")
 
 
 def probes(service):
