@@ -67,6 +67,9 @@ class PartitionState:
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._cause: RecoverableError | OffsetLost | None = None  # of the rewind
         self._suspect = range(0)
+        # Gaps may have blocked a former owner, whose commit may lack room for all that it had finished.
+        # So the first gap is tried alone, or each restart would repeat the rest.
+        self._has_untried_gap = False
         self._is_recovered = False  # Any intent of a former owner has been flushed.
         self._dated: deque[tuple[Run, float]] = deque()  # unfinished runs, with when they were encoded
         self._last_timestamp = -1
@@ -121,7 +124,7 @@ class PartitionState:
             self.phase, self.error = Phase.BLOCKED, error  # Only a reset helps, and that ends the assignment.
             return
         self.ledger = self.delivery.open(origin.offset, finished)
-        self.phase = Phase.RECOVERING
+        self.phase, self._has_untried_gap = Phase.RECOVERING, bool(finished)
         if not self.intent:
             self._recovered(origin.offset)
 
@@ -143,7 +146,7 @@ class PartitionState:
         dated = self._dated
         if not dated or (len(dated) < _RUNS_DATED and run.next_offset > dated[-1][0].next_offset):
             dated.append((run, now))
-        if self.error:
+        if self.error or self._has_untried_gap:
             self.phase = Phase.REWINDING
 
     def settle(self, start: int, stop: int, holes: Sequence[range] = ()) -> None:
@@ -190,7 +193,7 @@ class PartitionState:
             self._resume()
 
     def unblock(self) -> None:
-        self.error, self._retry_seconds = None, _FIRST_RETRY_SECONDS
+        self.error, self._has_untried_gap, self._retry_seconds = None, False, _FIRST_RETRY_SECONDS
 
     def nearest_offset(self, held: range) -> int | None:
         """Where to go on in a log that holds these offsets, or None if it holds ours after all."""

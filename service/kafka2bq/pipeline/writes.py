@@ -85,7 +85,7 @@ class Writes:
             state.take(run := runs[index], time)
             if state not in objections:
                 state.decode_limit.valid += run.next_row - run.first_row
-            if state.error:
+            if state.phase is Phase.REWINDING:
                 unusual[state] = None
         for state in unusual:
             if objection := objections.get(state):
