@@ -1,5 +1,6 @@
 """Three brokers. The first is also the controller, and stays up."""
 
+import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ from kafka2bq_loadtest.service import MODES
 from kafka2bq_loadtest.stack import DATASET, ApacheKafka, Stack
 from kafka2bq_loadtest.stack.lifecycle import HOST, free_port, wait_until
 from tests.e2e.job import Job
+from tests.e2e.metrics import blocked
 
 
 def broker(number, controller):
@@ -107,3 +109,29 @@ def test_offsets_that_an_unclean_leader_gives_out_again_are_not_skipped(brokers,
     job.catch_up(kafka={"on_offset_lost": "continue"})
     assert sorted(job.ids()) == [*range(7), *range(10, 15)]
     assert job.committed() == {0: 5, 1: 3}
+
+
+def test_partitions_without_a_leader_block_alone_until_they_have_one(brokers, job):
+    create(job.kafka, job.topic, [[1], [3], [3]])
+    for partition in 0, 1:
+        job.send(job.events([partition]), partition=partition)
+    job.kafka.commit(job.group, job.topic, {1: 0})  # The last partition is new to the group, and empty.
+    brokers[3].halt()
+    try:
+        catching_up = job.command("--catch-up", "--json")
+        assert catching_up.wait() == 3
+        causes = json.loads(catching_up.stdout)["blocked"]
+        assert causes.keys() == {f"{job.topic}[1]", f"{job.topic}[2]"}
+        assert all("has no leader" in cause for cause in causes.values())
+        assert catching_up.events("drained")
+
+        service = job.start()
+        service.wait_for("blocked", partition=f"{job.topic}[2]", reason="no_leader")
+        assert blocked(service) == {(job.topic, "2"): "no_leader"}
+        assert job.ids() == [0]
+    finally:
+        brokers[3].resume()
+
+    service.wait_until(lambda: job.committed() == {0: 1, 1: 1, 2: 0}, "commits")
+    service.wait_until(lambda: not blocked(service), "the end of the blocks")
+    assert job.ids() == [0, 1]

@@ -17,7 +17,6 @@ from kafka2bq.telemetry import Tally, report_retry
 
 _DRAIN_SHARE = 0.85  # of the time for a revocation. The last commit has the rest.
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 8
-_LEADERLESS_SECONDS = 5  # A partition that was just made has no leader for a moment.
 
 
 class Consumer:
@@ -89,8 +88,8 @@ class Consumer:
             waiting = {state.partition: state for state in states if _lacks_offset(state)}
             for partition, error in (await self._try_to_start(waiting)).items():
                 report_retry(error)
-                if isinstance(error, NoLeaderError) and now() > began + _LEADERLESS_SECONDS:
-                    error = BlockedError("no_leader", f"{error} Bring one of its replicas back.")
+                if isinstance(error, NoLeaderError):
+                    error = error.after(now() - began)
                 if isinstance(error, BlockedError) and _lacks_offset(state := waiting[partition]):
                     state.error = error
                     self._pipeline.review(state)

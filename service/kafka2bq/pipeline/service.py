@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from kafka2bq.kafka import Evicted, Group, Membership
-from kafka2bq.model import ENDLESS
+from kafka2bq.model import ENDLESS, Partition, RecoverableError
 from kafka2bq.pipeline.catch_up import CatchUp, Progress
 from kafka2bq.pipeline.consumer import Consumer
 from kafka2bq.pipeline.context import Context
@@ -61,7 +61,7 @@ class Service:
         start = Start(context.cluster, context.config.kafka, partitions)
         await start.check(coordinator, lambda topic: context.encoder(topic).table)
         if catch_up:
-            self._catch_up = await CatchUp.to_now(context.cluster, coordinator, partitions)
+            self._catch_up = await CatchUp.to_now(context.cluster, coordinator, self._group.subscription)
         return start
 
     async def _stream(self, start: Start, progress: Progress | None) -> None:
@@ -92,9 +92,15 @@ class Service:
                 except Evicted as cause:
                     log.warning("evicted", generation=membership.generation, cause=str(cause))
                 if self._stop.is_set():
-                    blocked = *pipeline.blocked.items(), *self._group.subscription.blocked.items()
-                    self._blocked = {str(name): str(error) for name, error in blocked}
+                    self._note_blocked(pipeline.blocked.items())
                 consumer.lose(membership.partitions)
+            self._note_blocked(self._group.subscription.blocked.items())
+            if catch_up:
+                self._note_blocked(catch_up.blocked.items())
+
+    def _note_blocked(self, blocked: Iterable[tuple[Partition | str, RecoverableError]]) -> None:
+        for name, error in blocked:
+            self._blocked.setdefault(str(name), str(error))
 
     async def _take_part(self, membership: Membership, consumer: Consumer) -> None:
         """For one generation. Raises Evicted."""
@@ -123,5 +129,5 @@ class Service:
     async def _stop_when_caught_up(
         self, catch_up: CatchUp, pipeline: Pipeline, progress: Progress | None
     ) -> None:
-        await catch_up.wait(self._group.coordinator, lambda: pipeline.is_stuck, progress)
+        await catch_up.wait(lambda: pipeline.is_stuck, progress)
         self._stop.set()

@@ -6,6 +6,8 @@ from aiokafka.errors import for_code
 
 from kafka2bq.model import BlockedError, Partition, TransientError
 
+_LEADERLESS_SECONDS = 5  # A partition that was just made has no leader for a moment.
+
 
 class LoginError(TransientError):
     """TLS or the login failed. That ends a start at once. Later it may be a rotation, which passes."""
@@ -14,6 +16,12 @@ class LoginError(TransientError):
 class NoLeaderError(TransientError):
     def __init__(self, partition: Partition) -> None:
         super().__init__("kafka_error", f"{partition} has no leader.")
+
+    def after(self, seconds: float) -> "NoLeaderError | BlockedError":
+        """What it amounts to once it has lasted so long."""
+        if seconds < _LEADERLESS_SECONDS:
+            return self
+        return BlockedError("no_leader", f"{self} Bring one of its replicas back.")
 
 
 class Code(IntEnum):
