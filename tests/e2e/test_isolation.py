@@ -3,6 +3,13 @@
 import pytest
 
 from kafka2bq_loadtest.producer import produce
+from kafka2bq_loadtest.service import MODES
+from tests.e2e.metrics import wait_for
+from tests.e2e.topics import create_topics, send_to_each
+
+
+def wait_for_an_error(job, service, topic):
+    service.wait_until(lambda: job.bigquery.stats(f"{job.dataset}.{topic}").faults, "an error")
 
 
 @pytest.mark.parametrize("error", ["access_denied", "quota"], ids=["blocked", "retrying"])
@@ -28,3 +35,22 @@ def test_other_tables_go_on_and_the_failing_one_follows_once_fixed(new_job, stac
     assert job.landed() == (20_000, 20_000, 0)
     assert job.bigquery.landed("loadtest.healthy") == (5000, 5000, 0)
     assert len(service.events("assigned")) == 1
+
+
+def test_tables_that_get_stuck_one_after_another_leave_room_for_a_healthy_one(job):
+    job.configure(bigquery=MODES["exactly_once"], flow={"max_in_flight_bytes": "1MiB"})
+    stuck = create_topics(job, 2)
+    service = job.start(kafka={"topics": [job.topic, *stuck]})
+    for topic in stuck:
+        job.inject("quota", table=f"{job.dataset}.{topic}")
+        send_to_each(job, [topic], job.events(range(5), note="x" * 250_000))  # Two rows fill the budget.
+        wait_for_an_error(job, service, topic)
+
+    job.send(job.events(range(1000)))
+    job.wait_until_committed(service)
+
+    job.bigquery.clear_faults()
+    wait_for(service, "rows_written_total", lambda rows: rows == 1010)
+    assert [job.bigquery.landed(f"{job.dataset}.{topic}") for topic in stuck] == [(5, 5, 0)] * 2
+    assert job.landed() == (1000, 1000, 0)
+    wait_for(service, "in_flight_bytes", lambda held: held == 0)

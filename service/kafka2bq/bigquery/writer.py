@@ -23,6 +23,7 @@ _MAX_ROW_BYTES = 10 * MiB - 1024
 _FULL_REQUESTS_PER_BUDGET = 16
 _STALL_SECONDS = 5
 _REQUESTS_WHILE_STALLED = 2  # so that rows which fail for a reason of their own hold up no others
+_FIRST_REST_SECONDS, _LAST_REST_SECONDS = 4, 120
 
 
 @dataclass
@@ -65,12 +66,22 @@ class TableWriter:
         self._requests: dict[asyncio.Task[None], list[RowBatch]] = {}  # with the rows that are unsettled
         self._timer: asyncio.TimerHandle | None = None
         self._is_hurried = self._is_stalled = False
-        self._progressed_at = -math.inf
+        self._error: TransientError | None = None  # the latest, unless a row was settled since
+        self._progressed_at = self._rests_until = -math.inf
+        self._rest_seconds = _FIRST_REST_SECONDS
+
+    @property
+    def seconds_failing(self) -> float:
+        """For how long all its attempts have failed. It is infinite for a writer that is stalled."""
+        if self._is_stalled:
+            return math.inf
+        return now() - self._progressed_at if self._error and self._requests else 0
 
     @property
     def has_room(self) -> bool:
         if self._is_stalled:
-            return not self._queue and len(self._requests) < min(_REQUESTS_WHILE_STALLED, self._sender.slots)
+            has_slot = len(self._requests) < min(_REQUESTS_WHILE_STALLED, self._sender.slots)
+            return has_slot and not self._queue and now() >= self._rests_until
         return self._queue.nbytes < 2 * _MAX_REQUEST_BYTES
 
     def submit(
@@ -94,14 +105,25 @@ class TableWriter:
         self._is_hurried = True
         self._send_what_is_due()
 
+    def rest(self) -> None:
+        """If it is failing, give all rows back and take none for a while, which grows each time."""
+        if self._error and self._requests:
+            self._is_stalled, self._rests_until = True, now() + self._rest_seconds
+            self._rest_seconds = min(2 * self._rest_seconds, _LAST_REST_SECONDS)
+            self._abandon(self._error)
+
     def close(self) -> None:
         """Abandon what is in flight, and give all rows back. It can be used again afterwards."""
-        requests, self._requests, self._is_stalled = self._requests, {}, False
+        self._is_stalled, self._error = False, None
+        self._abandon(None)
+        self._sender.close()
+
+    def _abandon(self, error: TransientError | None) -> None:
+        requests, self._requests = self._requests, {}
         for task, unsettled in requests.items():
             self._supervisor.cancel(task)
-            _give_back(unsettled, None)
-        self._give_queue_back(None)
-        self._sender.close()
+            _give_back(unsettled, error)
+        self._give_queue_back(error)
 
     def _send_what_is_due(self) -> None:
         while self._queue and len(self._requests) < self._sender.slots:
@@ -134,6 +156,7 @@ class TableWriter:
                 if error:
                     raise error
         except TransientError as error:
+            self._error = TransientError(error.reason, str(error))  # A copy, since its frames hold rows.
             if now() - self._progressed_at > _STALL_SECONDS:
                 if not self._is_stalled:
                     self._is_stalled = True
@@ -166,7 +189,8 @@ class TableWriter:
                 return batch.halves(), None
             result = AppendResult(invalid={0: str(error)})
         if len(result.resend) < len(batch):
-            self._progressed_at, self._is_stalled = now(), False
+            self._progressed_at, self._is_stalled, self._error = now(), False, None
+            self._rest_seconds = _FIRST_REST_SECONDS
         if not (result.invalid or result.resend):
             batch.land()
             return [], None

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from kafka2bq.engine import Encoded
 from kafka2bq.formats import SchemaIds
 from kafka2bq.kafka import FetchBuffer, Fetcher, FetchPosition
 from kafka2bq.model import BlockedError, Partition
 from kafka2bq.pipeline.partition import PartitionState
+from kafka2bq.pipeline.reclaim import Reclaimer
 from kafka2bq.runtime import Account, Lease, RateLimiter, Supervisor, now, wait_for_signal
 from kafka2bq.topic_encoder import TopicEncoder
 
@@ -52,6 +54,7 @@ class EncodeLoop:
         self._topics: dict[FetchPosition, Topic] = {}  # of those that are being read
         self._waiting: dict[Topic, None] = {}  # with work to do, least recently served first
         self._changed = asyncio.Event()
+        self._reclaimer = Reclaimer(states)
 
     def new_topic(self, encoder: TopicEncoder, fetched: Account, rows: Account) -> Topic:
         topic = Topic(encoder, rows)
@@ -114,6 +117,7 @@ class EncodeLoop:
 
     def _next_positions(self, topic: Topic) -> list[FetchPosition]:
         """Those whose first chunks can go to one writer now."""
+        self._reclaimer.make_room(topic.account, chain(topic.buffer.waiting, topic.paused))
         has_room = topic.account.room > 0
         for position in [each for each in topic.paused.values() if has_room and self._is_ready(each)]:
             del topic.paused[position.partition]
