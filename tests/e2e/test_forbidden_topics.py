@@ -131,6 +131,7 @@ def test_catching_up_ends_when_an_acl_is_revoked_on_the_way(job, kafka, left):
     assert service.wait() == 3
     assert {name.removesuffix("[0]") for name in json.loads(service.stdout)["blocked"]} == {revoked}
     assert job.committed() == {0: 3}
+    assert service.events("drain cut short")  # Its rows have landed, and their offsets are not committed.
 
 
 def test_catching_up_names_a_forbidden_topic_when_nothing_else_is_left_to_do(job):

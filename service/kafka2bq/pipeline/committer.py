@@ -8,6 +8,7 @@ Where rows wait unflushed, an offset moves in three steps. docs/guarantees.md gi
 """
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
@@ -96,6 +97,7 @@ class Committer:
                 await self._flush_once(intent)
             except RecoverableError as error:
                 state.flush_failed(error)
+                state.flush_failing_since = min(state.flush_failing_since, now())
                 self._pipeline.review(state)
                 raise
 
@@ -117,6 +119,7 @@ class Committer:
                 self._tally.add(state.partition.topic, rows_written=shown)
                 if produced:
                     metrics.END_TO_END.observe(max(0, self._clock() - produced))
+        state.flush_failing_since = math.inf
         self._pipeline.review(state)
 
 

@@ -16,6 +16,7 @@ from kafka2bq.runtime import Supervisor, now, wait_while
 from kafka2bq.telemetry import Tally, report_retry
 
 _DRAIN_SHARE = 0.85  # of the time for a revocation. The last commit has the rest.
+_FAILING_SECONDS = 5  # A drain waits no longer for a table that fails, since all other partitions wait too.
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 8
 
 
@@ -59,10 +60,12 @@ class Consumer:
         states, began = self._states(partitions), now()
         self._pipeline.drain(states)
         self.committer.hurry(states)
-        await _wait_for_each(states, lambda each: each.pending > 0, began + seconds * _DRAIN_SHARE)
-        await _wait_for_each(states, self._has_more_to_commit, began + seconds)
+        await _wait_for_each(states, _may_yet_settle, began + seconds * _DRAIN_SHARE)
+        await _wait_for_each(states, self._may_yet_commit, began + seconds)
         held = [each for each in states if each.phase is not Phase.CLOSED]
-        return not any(each.pending or each.leaves_intent or self._has_more_to_commit(each) for each in held)
+        return not any(
+            each.pending or each.leaves_intent or self._is_ahead_of_its_commit(each) for each in held
+        )
 
     def lose(self, partitions: Iterable[Partition]) -> None:
         """Drop them at once and commit nothing, since they may have another owner already."""
@@ -71,8 +74,12 @@ class Consumer:
     def _states(self, partitions: Iterable[Partition]) -> list[PartitionState]:
         return [state for each in partitions if (state := self._pipeline.states.get(each))]
 
-    def _has_more_to_commit(self, state: PartitionState) -> bool:
-        return state.has_more_to_commit(self.committer.metadata_room)
+    def _may_yet_commit(self, state: PartitionState) -> bool:
+        is_failing = now() - state.flush_failing_since > _FAILING_SECONDS
+        return not is_failing and state.has_more_to_commit(self.committer.metadata_room)
+
+    def _is_ahead_of_its_commit(self, state: PartitionState) -> bool:
+        return bool(state.committed and state.next_commit(0, self.committer.metadata_room))
 
     def _start_over(self, state: PartitionState) -> None:
         """The stream of our own intent is gone. A new state meets that intent as a former owner's."""
@@ -120,6 +127,10 @@ class Consumer:
             state.start(origin, self._stop_for(state.partition, origin.offset), is_committed)
             self.committer.carry_out_intent(state)
             self._pipeline.review(state)
+
+
+def _may_yet_settle(state: PartitionState) -> bool:
+    return state.pending > 0 and state.delivery.writer.seconds_failing < _FAILING_SECONDS
 
 
 def _lacks_offset(state: PartitionState) -> bool:

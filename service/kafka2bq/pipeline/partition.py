@@ -63,6 +63,7 @@ class PartitionState:
         self.truncated_to: int | None = None  # Kept, since the log soon grows past our offset again.
         self.error: BlockedError | None = None  # It stays while one step shows whether it has passed.
         self.commit_error: BlockedError | None = None  # of the latest commit or flush
+        self.flush_failing_since = math.inf  # The committer keeps it.
         self.retry_at = math.inf
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._cause: RecoverableError | OffsetLost | None = None  # of the rewind
