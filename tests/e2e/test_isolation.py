@@ -87,9 +87,9 @@ def land_one_at_a_time(job, service, count):
 def test_healthy_table_does_not_queue_behind_one_that_crawls(job):
     job.bigquery.configure(keep="kafka", latency=0.1)
     [slow] = create_topics(job, 1, partitions=6)
-    job.inject("quota", table=f"{job.dataset}.{slow}", probability=0.9)
+    job.inject("quota", table=f"{job.dataset}.{slow}", probability=0.97)
     send_to_each(job, [slow], job.events(range(3000), note="x" * 2000), partitions=6)
-    service = job.start(kafka={"topics": [job.topic, slow]}, flow={"max_in_flight_bytes": "2MiB"})
+    service = job.start(kafka={"topics": [job.topic, slow]}, flow={"max_in_flight_bytes": "8MiB"})
     wait_for_an_error(job, service, slow)
 
     land_one_at_a_time(job, service, 10)

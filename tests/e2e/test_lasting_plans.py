@@ -14,6 +14,9 @@ from google.cloud.bigquery import SchemaField
 from kafka2bq_loadtest.service import MODES
 from kafka2bq_loadtest.stack import Registry
 from tests.e2e.job import EVENT
+from tests.e2e.topics import create_topics
+
+FIRST_JUNK_ID = 1_000_000
 
 
 class SlowRegistry(Registry):
@@ -21,6 +24,8 @@ class SlowRegistry(Registry):
         super().__init__()
         self.asked, self.at_once, self.most_at_once = [], 0, 0
         self._counting = threading.Lock()
+        self.answers_junk = threading.Event()
+        self.answers_junk.set()
 
     def answer(self, method, url, authorization, body):
         with self._counting:
@@ -28,6 +33,8 @@ class SlowRegistry(Registry):
             self.at_once += 1
             self.most_at_once = max(self.most_at_once, self.at_once)
         time.sleep(0.05)
+        if int(url.rpartition("/")[2]) >= FIRST_JUNK_ID:
+            self.answers_junk.wait(100)
         with self._counting:
             self.at_once -= 1
         return super().answer(method, url, authorization, body)
@@ -37,10 +44,11 @@ class SlowRegistry(Registry):
 def registry():
     with SlowRegistry() as slow:
         yield slow
+        slow.answers_junk.set()
 
 
 def junk(number):
-    return struct.pack(">bI", 0, 1_000_000 + number) + b"junk"
+    return struct.pack(">bI", 0, FIRST_JUNK_ID + number) + b"junk"
 
 
 def land(job, service, values):
@@ -63,6 +71,23 @@ def test_unknown_ids_are_looked_up_once_and_a_few_at_a_time_and_plans_stay(job, 
         land(job, service, [junk(0)])
     land(job, service, job.events([1]))
     assert job.ids() == [0, 1]
+
+
+def test_topic_whose_junk_waits_for_the_registry_holds_up_no_other(job, registry):
+    [dirty] = create_topics(job, 1, partitions=40)
+    registry.answers_junk.clear()
+    for partition in range(40):
+        job.send([junk(partition), *job.events(range(50), note="x" * 4000)], partition, dirty)
+    job.with_dead_letters().configure(flow={"max_in_flight_bytes": "1MiB"})
+    service = job.start(kafka={"topics": [job.topic, dirty]})
+    service.wait_until(lambda: registry.at_once, "a look-up")
+
+    land(job, service, job.events([0]))
+
+    assert not job.dead_letters()
+    registry.answers_junk.set()
+    service.wait_until(lambda: sum(job.kafka.committed(job.group, dirty).values()) == 40 * 51, "the rest")
+    assert (job.ids(), len(job.dead_letters())) == ([0], 40)
 
 
 def test_edit_of_a_description_changes_nothing(job):

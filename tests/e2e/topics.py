@@ -26,10 +26,10 @@ def create_topics(job, count, partitions=1):
     return names
 
 
-def send_to_each(job, topics, values, partitions=1, **properties):
+def send_to_each(job, topics, values, partitions=1):
     """Every partition gets all of the values."""
     failures = []
-    producer = job.producer(**{"compression.type": "lz4"} | properties)
+    producer = job.producer()
     for topic in topics:
         for partition in range(partitions):
             for value in values:
