@@ -5,7 +5,6 @@ import asyncio
 from kafka2bq.units import KiB, MiB
 from tests.simulation.chance import Fault
 from tests.simulation.coordinator import SESSION_SECONDS
-from tests.simulation.room import least_budget
 from tests.simulation.symptoms import Symptom
 from tests.simulation.worker import Worker, config_for
 
@@ -26,7 +25,7 @@ class Fleet:
         self._workers = []  # all there ever were
         self._crashed = set()
         self._is_dismantled = False
-        self._budget = max(chance.choice(_BUDGETS), least_budget(world.topics, world.outages.stuck))
+        self._budget = chance.choice(_BUDGETS)
         chance.note("the budget is", self._budget)
         self._later(0, self._start)
         for _ in range(chance.randint(0, 2)):

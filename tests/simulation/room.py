@@ -8,28 +8,16 @@ _ROW_BYTES = 2 * TEXT_BYTES + 60  # with its record
 _UNDECODABLE_BYTES = 500  # with its reason
 
 
-def step_overdraft(topics, partitions):
-    """A step may exceed its room by one row, and by the invalid records that it meets."""
-    undecodable = sum(topics.kinds[each].count(Kind.UNDECODABLE) for each in partitions)
-    return _ROW_BYTES + undecodable * _UNDECODABLE_BYTES
-
-
-def least_budget(topics, stuck):
-    """A stuck table leaves 30% of the budget to the other's rows, less what its last step overdrew.
-
-    It keeps the rows of its last requests for good, so where that takes all the rest, the other waits too.
-    """
-    return round(step_overdraft(topics, stuck) / 0.3) if stuck else 0
-
-
 class RoomWatch:
     def __init__(self, world, name, pipeline):
         self._report, self._name, self._pipeline = world.report, name, pipeline
         batch = max(len(each.data) for batches in world.topics.batches.values() for each in batches)
+        undecodable = sum(kinds.count(Kind.UNDECODABLE) for kinds in world.topics.kinds.values())
         # The fetcher may overdraw by a batch from each broker, and it cannot foresee the chunks' own size.
+        # A step may overdraw by one row, and by the invalid records that it meets.
         overdrafts = {
             "chunks": len(world.brokers.nodes) * batch + sum(Chunk(each, 0, 0).nbytes for each in PARTITIONS),
-            "rows": step_overdraft(world.topics, PARTITIONS),
+            "rows": _ROW_BYTES + undecodable * _UNDECODABLE_BYTES,
         }
         budgets = {"chunks": pipeline._fetcher.budget, "rows": pipeline._rows}
         self._bounds = [(what, each, each.limit + overdrafts[what]) for what, each in budgets.items()]

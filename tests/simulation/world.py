@@ -47,7 +47,7 @@ class World:
     def __init__(self, chance):
         self.chance = chance
         self.topics = Topics(chance)
-        self.outages = outages = Outages(chance)
+        self._outages = outages = Outages(chance)
         self._coordinator = GroupCoordinator(chance, outages, on_commit=self._check_commit)
         self.brokers = Brokers(chance, outages, self.topics, self._coordinator)
         self.bigquery = BigQueryModel(chance, outages, self.topics)
@@ -64,7 +64,7 @@ class World:
 
     async def run(self):
         await asyncio.sleep(FAULTY_SECONDS)
-        if self.outages.stuck or not self._fleet.has_dead_letter_topic:
+        if self._outages.stuck or not self._fleet.has_dead_letter_topic:
             await self._wait_for_an_operator()
         if await self._settles(PARTITIONS, Symptom.STALL):
             for worker in self._fleet.running:
@@ -81,12 +81,12 @@ class World:
 
     async def _wait_for_an_operator(self):
         """None comes until the partitions that need none are done."""
-        healthy = [each for each in PARTITIONS if each not in self.outages.stuck]
+        healthy = [each for each in PARTITIONS if each not in self._outages.stuck]
         if not self._fleet.has_dead_letter_topic:
             healthy = [each for each in healthy if _INVALID.isdisjoint(self.topics.kinds[each])]
         await self._settles(healthy, Symptom.STARVATION)
         await asyncio.sleep(self.chance.uniform(0, _LONG_OUTAGE_SECONDS))
-        self.outages.end()
+        self._outages.end()
         if not self._fleet.has_dead_letter_topic:
             self._fleet.restart()
 

@@ -67,6 +67,6 @@ def print_summary(summary: Summary, as_json: bool) -> None:
         f"{summary.tombstones:,} tombstones."
     )
     for partition, cause in list(summary.blocked.items())[:_BLOCKED_SHOWN]:
-        print(printable(f"{partition} is blocked, and nothing is lost. {cause}"))
+        print(printable(f"{partition} is blocked. {cause}"))
     if len(summary.blocked) > _BLOCKED_SHOWN:
         print(f"{len(summary.blocked) - _BLOCKED_SHOWN} more partitions are blocked.")
