@@ -17,6 +17,8 @@ transcoder = Extension(
     depends=sorted(path.as_posix() for path in NATIVE.rglob("*.pxi")),
     # -fwrapv: sums of numbers off the wire may overflow, which must not be undefined behaviour.
     extra_compile_args=["-O3", "-fwrapv", "-g0"],
+    # With a copy of each reader for each row writer, the compiler would stop inlining small helpers.
+    define_macros=[("CYTHON_INLINE", "inline __attribute__((always_inline))")],
     optional=os.environ.get("KAFKA2BQ_REQUIRE_NATIVE") != "1",
 )
 

@@ -18,10 +18,13 @@ else:
 
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
 _XERIAL_MAGIC, _XERIAL_HEADER_SIZE = b"\x82SNAPPY\0", 16
+_LZ4_MOST_GROWTH = 255
 _VARINT_BYTES = 10
 _HISTORY_BYTES = (
     8 * MiB
 )  # that a codec keeps of its output: lz4's largest blocks, or zstd's window to level 19
+
+_lz4_contexts: list[object] = []
 
 
 class TooLargeError(Exception):
@@ -63,11 +66,23 @@ def _xerial_blocks(data: memoryview) -> Iterator[memoryview]:
 
 
 def _lz4(data: bytes | memoryview) -> Iterator[bytes]:
-    context = lz4.frame.create_decompression_context()
+    """A new context costs more than a small batch does, so one that ends cleanly is used again."""
+    context = _lz4_contexts.pop() if _lz4_contexts else lz4.frame.create_decompression_context()
+    piece, consumed, is_whole = lz4.frame.decompress_chunk(
+        context, data, -1 if len(data) * _LZ4_MOST_GROWTH < PIECE_BYTES else PIECE_BYTES
+    )
+    if is_whole and consumed == len(data):
+        _lz4_contexts.append(context)
+        return iter((piece,))
+    return _lz4_from(piece, context, memoryview(data)[consumed:])
+
+
+def _lz4_from(piece: bytes, context: object, data: memoryview) -> Iterator[bytes]:
+    yield piece
     while data:
         piece, consumed, _ = lz4.frame.decompress_chunk(context, data, PIECE_BYTES)
         yield piece
-        data = memoryview(data)[consumed:]
+        data = data[consumed:]
 
 
 def _zstd(data: bytes | memoryview) -> Iterator[bytes]:
@@ -94,7 +109,7 @@ class LargeBatch:
     """The rest of a batch whose records did not all fit in its first piece. Both engines use it."""
 
     def __init__(
-        self, codec: int, data: memoryview, count: int, pieces: Iterator[bytes], opened: int
+        self, codec: int, data: bytes | memoryview, count: int, pieces: Iterator[bytes], opened: int
     ) -> None:
         self._codec = codec
         self._data = data

@@ -14,7 +14,9 @@ cdef enum Found:
 
 
 cdef inline object view_of(Span span):
-    """It must not outlive the bytes."""
+    """It must not outlive the bytes. A few of them are quicker to copy."""
+    if length(&span) < 4096:
+        return copy_of(span)
     return PyMemoryView_FromMemory(<char*>span.at, length(&span), PyBUF_READ)
 
 
