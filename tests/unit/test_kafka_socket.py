@@ -1,6 +1,7 @@
 """Answers as a socket may hand them over: in any pieces, cut short, or not Kafka's at all."""
 
 import asyncio
+import ssl
 import struct
 from unittest.mock import Mock
 
@@ -9,6 +10,7 @@ from aiokafka.errors import KafkaConnectionError
 
 from kafka2bq.kafka.protocol.socket import KafkaSocket
 from kafka2bq.kafka.protocol.typed import PackedRequest
+from kafka2bq_loadtest.stack.certificates import self_signed
 from tests.unit.support import settle
 
 
@@ -46,6 +48,41 @@ async def test_answers_of_any_size_come_whole(socket, piece):
     for number, size in enumerate([0, 1, 4087, 4088, 4089, 20_000, 5], 1):
         body = (b"0123456789" * 2000)[:size]
         assert await (await ask(socket, framed(number, body), piece)) == body
+
+
+async def test_a_large_answer_holds_nothing_of_the_one_before(socket):
+    for number, size in enumerate([50_000, 5000, 60_000, 70_000, 19 * 2**20, 5000], 1):
+        body = bytes([number]) * size
+        assert await (await ask(socket, framed(number, body), piece=2**23)) == body
+
+
+@pytest.mark.parametrize("is_secure", [False, True], ids=["plain", "tls"])
+async def test_the_last_bytes_of_an_answer_wake_it_however_few_they_are(tmp_path, is_secure):
+    """The kernel is told how many to wait for, and TLS takes some before we see them."""
+    server_tls = client_tls = None
+    if is_secure:
+        identity = self_signed(tmp_path, "broker")
+        server_tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        server_tls.load_cert_chain(identity.cert_file, identity.key_file)
+        client_tls = ssl.create_default_context(cafile=identity.cert_file)
+    answers = [(40_000, 1), (9, 1), (40_000, 30_000), (40_000, 17_500), (12_000_000, 6_000_000), (0, 1)]
+
+    async def broker(reader, writer):
+        for number, (size, held_back) in enumerate(answers, 1):
+            await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+            frame = framed(number, bytes(size))
+            for piece in frame[:-held_back], frame[-held_back:-1], frame[-1:]:
+                writer.write(piece)
+                await asyncio.sleep(0.01)
+        writer.close()
+
+    async with await asyncio.start_server(broker, "127.0.0.1", ssl=server_tls) as server, asyncio.timeout(30):
+        _, socket = await asyncio.get_running_loop().create_connection(
+            lambda: KafkaSocket("me"), *server.sockets[0].getsockname(), ssl=client_tls
+        )
+        for size, _ in answers:
+            assert len(await socket.send(Echo(3, 9, False, b"body"))) == size
+        socket.close()
 
 
 async def test_flexible_versions_have_tagged_fields_in_both_headers(socket):

@@ -7,7 +7,9 @@ each 256 kB. Here the kernel writes it where it is decoded.
 import asyncio
 import ssl
 import struct
+import sys
 from io import BytesIO
+from socket import SO_RCVLOWAT, SOL_SOCKET
 from typing import Any, Self, cast
 
 from aiokafka.errors import KafkaConnectionError
@@ -15,11 +17,13 @@ from aiokafka.protocol.admin import ApiVersionRequest
 
 from kafka2bq.kafka.protocol.entities import skip_tagged_fields
 from kafka2bq.kafka.protocol.typed import PackedRequest
+from kafka2bq.units import KiB, MiB
 
 _SIZE = struct.Struct(">i")
 _REQUEST = struct.Struct(">hhih")  # API key, version, correlation id, length of the client id
 _ANSWER = struct.Struct(">ii")  # size, correlation id
-_FIRST_READ_BYTES = 4096
+_FIRST_READ_BYTES, _KEPT_BYTES = 4 * KiB, 18 * MiB
+_TLS_RECORD_BYTES = 17 * KiB  # at most. One that has arrived in part is still in the hands of TLS.
 
 
 class KafkaSocket(asyncio.BufferedProtocol):
@@ -28,8 +32,10 @@ class KafkaSocket(asyncio.BufferedProtocol):
         self._transport: asyncio.Transport | None = None
         self._versions: dict[int, tuple[int, int]] = {}
         self._correlation_id = 0
+        self._low_water_mark = 1
         self._answer: asyncio.Future[memoryview] | None = None
         self._frame, self._received = _room(_FIRST_READ_BYTES), 0
+        self._kept = _room(0)  # Answers are read into it, so whatever is decoded must be a copy.
 
     @classmethod
     async def open(cls, host: str, port: int, client_id: str, tls: ssl.SSLContext | None = None) -> Self:
@@ -78,6 +84,7 @@ class KafkaSocket(asyncio.BufferedProtocol):
     def connection_lost(self, cause: Exception | None) -> None:
         if transport := self._transport:
             self._transport, self._frame, self._received = None, _room(_FIRST_READ_BYTES), 0
+            self._kept = _room(0)
             transport.close()
         if self._answer and not self._answer.done():
             error = KafkaConnectionError()
@@ -102,8 +109,29 @@ class KafkaSocket(asyncio.BufferedProtocol):
             answer.set_result(self._frame[_ANSWER.size : end].toreadonly())
             self._frame, self._received = _room(_FIRST_READ_BYTES), 0
         elif len(self._frame) < end:
-            start, self._frame = self._frame, _room(end)
+            start, self._frame = self._frame, self._large_room(end)
             self._frame[: len(start)] = start
+        self._sleep_until(max(1, end - self._received) if self._received else 1)
+
+    def _large_room(self, size: int) -> memoryview:
+        """The same each time. A new one would be zeroed, and would seldom fit a gap in the heap."""
+        if size > _KEPT_BYTES:
+            return _room(size)
+        if len(self._kept) < size:
+            self._kept = _room(min(size + size // 4, _KEPT_BYTES))
+        return self._kept[:size]
+
+    def _sleep_until(self, nbytes: int) -> None:
+        """A broker writes twice for each partition, and each write would wake us.
+
+        Only Linux is sure to grow the socket's buffer to fit, and to wake us sooner if that fills.
+        """
+        if self._transport and sys.platform == "linux":
+            if self._transport.get_extra_info("ssl_object"):
+                nbytes = max(1, nbytes - _TLS_RECORD_BYTES)
+            if nbytes != self._low_water_mark:
+                self._transport.get_extra_info("socket").setsockopt(SOL_SOCKET, SO_RCVLOWAT, nbytes)
+                self._low_water_mark = nbytes
 
 
 def _room(size: int) -> memoryview:
