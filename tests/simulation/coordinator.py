@@ -7,12 +7,13 @@ from itertools import count
 from types import SimpleNamespace as Answer
 
 from aiokafka.errors import GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError
-from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
+from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 
 from kafka2bq.kafka.cluster import by_partition, by_topic
+from kafka2bq.kafka.protocol.commit import ConsumerGroupCommitRequest, OffsetCommitRequest
 from kafka2bq.kafka.protocol.errors import Code
-from kafka2bq.kafka.protocol.groups import ConsumerGroupCommitRequest, ConsumerGroupHeartbeatRequest
+from kafka2bq.kafka.protocol.groups import ConsumerGroupHeartbeatRequest
 from tests.simulation.chance import Fault
 from tests.simulation.classic_group import ClassicGroup
 from tests.simulation.consumer_group import ConsumerGroup
@@ -45,14 +46,9 @@ class GroupCoordinator:
                 return Answer(error_code=self._group.heartbeat(request._member_id, request._generation_id))
             case ConsumerGroupHeartbeatRequest():
                 return self._consumer_heartbeat(request)
-            case OffsetCommitRequest():
-                codes = self._commit(
-                    request._consumer_id, request._consumer_group_generation_id, request._topics
-                )
-                return Answer(topics=by_topic((partition, (code,)) for partition, code in codes))
-            case ConsumerGroupCommitRequest():
+            case OffsetCommitRequest() | ConsumerGroupCommitRequest():
                 codes = self._commit(request.member_id, request.epoch, request.topics)
-                return Answer(topics=[_commit_entry(*each) for each in codes])
+                return Answer(topics=by_topic((partition, (code,)) for partition, code in codes))
             case OffsetFetchRequest():
                 return self._fetch(request._partitions)
             case JoinGroupRequest():
@@ -181,9 +177,3 @@ class GroupCoordinator:
 
 def _refusal(code):
     return Answer(error_code=code, error_message=None)
-
-
-def _commit_entry(partition, code):
-    return Answer(
-        name=partition.topic, partitions=[Answer(partition_index=partition.number, error_code=code)]
-    )

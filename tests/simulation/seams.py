@@ -9,7 +9,6 @@ from uuid import UUID
 
 import structlog
 from aiokafka.errors import IncompatibleBrokerVersion, KafkaConnectionError
-from aiokafka.protocol.commit import OffsetCommitRequest
 from aiokafka.protocol.group import JoinGroupRequest, SyncGroupRequest
 from aiokafka.protocol.produce import ProduceRequest
 
@@ -19,8 +18,9 @@ from kafka2bq.bigquery.endpoint import Endpoint
 from kafka2bq.bigquery.storage.api import WriteApi, table_name
 from kafka2bq.bigquery.storage.status import Code, Status
 from kafka2bq.kafka import Cluster
+from kafka2bq.kafka.protocol.commit import ConsumerGroupCommitRequest, OffsetCommitRequest
 from kafka2bq.kafka.protocol.dialer import Dialer, Session
-from kafka2bq.kafka.protocol.groups import ConsumerGroupCommitRequest, ConsumerGroupHeartbeatRequest
+from kafka2bq.kafka.protocol.groups import ConsumerGroupHeartbeatRequest
 from kafka2bq.model import BlockedError, TransientError
 from kafka2bq.pipeline.context import Context
 from kafka2bq.pipeline.monitor import Monitor

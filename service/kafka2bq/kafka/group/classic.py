@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from aiokafka.coordinator.protocol import ConsumerProtocol
-from aiokafka.protocol.commit import OffsetCommitRequest
 from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 
-from kafka2bq.kafka.cluster import by_partition, by_topic
+from kafka2bq.kafka.cluster import by_topic
 from kafka2bq.kafka.group.assignor import Share, Wish, assign
 from kafka2bq.kafka.group.commits import Codes, Evicted
 from kafka2bq.kafka.group.embedded import pack_share, pack_wish, unpack_share, unpack_wish
 from kafka2bq.kafka.group.membership import REJOIN_MARGIN_SECONDS, Membership
+from kafka2bq.kafka.protocol.commit import OffsetCommitRequest
 from kafka2bq.kafka.protocol.errors import Code
 from kafka2bq.model import Partition, Position, RecoverableError
 from kafka2bq.runtime import Supervisor, now, retry_forever
@@ -179,6 +179,5 @@ class ClassicMembership(Membership):
         if now() > self._overdue_at:  # The answer will show whether we have been a member throughout.
             return dict.fromkeys(positions, Code.REBALANCE_IN_PROGRESS)
         group_id, offsets = self._coordinator.group_id, by_topic(positions.items())
-        request = OffsetCommitRequest(group_id, epoch, self.member_id, self.OFFSET_RETENTION_MS, offsets)
-        answer = await self._coordinator.send(request, "offsets")
-        return {partition: code for partition, (code,) in by_partition(answer.topics).items()}
+        request = OffsetCommitRequest(group_id, self.member_id, epoch, offsets, self.OFFSET_RETENTION_MS)
+        return await self._coordinator.commit(request)

@@ -91,10 +91,11 @@ class Commits:
 
     def _split(self, positions: Mapping[Partition, Position]) -> Iterator[dict[Partition, Position]]:
         part, size = dict[Partition, Position](), 0
-        for partition, position in sorted(positions.items()):
-            if (size := size + self._stored_bytes(partition, position)) > self._commit_bytes and part:
+        for partition in sorted(positions):
+            own = self._stored_bytes(partition, position := positions[partition])
+            if (size := size + own) > self._commit_bytes and part:
                 yield part
-                part, size = {}, self._stored_bytes(partition, position)
+                part, size = {}, own
             part[partition] = position
         yield part
 

@@ -8,8 +8,9 @@ from kafka2bq.kafka.cluster import by_topic
 from kafka2bq.kafka.group.commits import FENCED, Codes, Evicted
 from kafka2bq.kafka.group.embedded import numbers_by_topic
 from kafka2bq.kafka.group.membership import Membership
+from kafka2bq.kafka.protocol.commit import ConsumerGroupCommitRequest
 from kafka2bq.kafka.protocol.errors import Code, UnsupportedError
-from kafka2bq.kafka.protocol.groups import ConsumerGroupCommitRequest, ConsumerGroupHeartbeatRequest
+from kafka2bq.kafka.protocol.groups import ConsumerGroupHeartbeatRequest
 from kafka2bq.model import Partition, Position, RecoverableError
 from kafka2bq.runtime import retry_forever, wait_for_signal
 
@@ -107,15 +108,7 @@ class ConsumerMembership(Membership):
     async def _send_commit(self, epoch: int, positions: Mapping[Partition, Position]) -> Codes:
         group_id, offsets = self._coordinator.group_id, by_topic(positions.items())
         request = ConsumerGroupCommitRequest(group_id, self.member_id, epoch, offsets, self._topic_ids)
-        names = {found: topic for topic, found in self._topic_ids.items()}
-        answer = await self._coordinator.send(request, "offsets")
-        codes = {
-            Partition(
-                getattr(topic, "name", None) or names[topic.topic_id], each.partition_index
-            ): each.error_code
-            for topic in answer.topics
-            for each in topic.partitions
-        }
+        codes = await self._coordinator.commit(request)
         if {Code.STALE_MEMBER_EPOCH, Code.UNKNOWN_TOPIC_ID}.intersection(codes.values()):
             self._has_news.set()
         return codes

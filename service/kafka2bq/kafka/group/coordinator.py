@@ -10,6 +10,7 @@ from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from kafka2bq.kafka.cluster import Cluster, by_partition
 from kafka2bq.kafka.group.embedded import numbers_by_topic, unpack_share
+from kafka2bq.kafka.protocol.commit import ConsumerGroupCommitRequest, OffsetCommitRequest
 from kafka2bq.kafka.protocol.errors import Code, UnsupportedError, error_for
 from kafka2bq.kafka.protocol.groups import ConsumerGroupDescribeRequest
 from kafka2bq.model import Partition, Position, RecoverableError, TransientError
@@ -55,6 +56,11 @@ class Coordinator:
         if code not in _ABOUT_A_TOPIC:
             self._address = None
         return error_for(code, f"{doing} in group {self.group_id}")
+
+    async def commit(self, request: OffsetCommitRequest | ConsumerGroupCommitRequest) -> dict[Partition, int]:
+        """Returns each partition's error code."""
+        answer = await self.send(request, "offsets")
+        return {Partition(topic, number): code for topic, codes in answer.topics for number, code in codes}
 
     async def committed(self, partitions: Collection[Partition]) -> dict[Partition, Position]:
         """Those for which the group has no offset are left out."""

@@ -18,6 +18,7 @@ from kio.static.protocol import Entity
 E = TypeVar("E", bound=Entity)
 
 _Reader = Callable[[bytes, int], tuple[Any, int]]  # gives a value and its size
+_OwnReaders = tuple[tuple[str, _Reader], ...]  # for the fields of these names, at any depth
 
 
 def pack(entity: Entity) -> bytes:
@@ -25,15 +26,15 @@ def pack(entity: Entity) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(kind: type[E], data: bytes, offset: int = 0) -> E:
+def unpack(kind: type[E], data: bytes, offset: int = 0, own: _OwnReaders = ()) -> E:
     """Tagged fields keep their defaults, error codes are plain numbers, and any later bytes are ignored."""
-    entity: E = _read_entity(kind, data, offset)[0]
+    entity: E = _read_entity(kind, own, data, offset)[0]
     return entity
 
 
-def _read_entity(kind: type[Entity], data: bytes, start: int) -> tuple[Any, int]:
+def _read_entity(kind: type[Entity], own: _OwnReaders, data: bytes, start: int) -> tuple[Any, int]:
     values, at = {}, start
-    for name, read in _readers(kind):
+    for name, read in _readers(kind, own):
         values[name], size = read(data, at)
         at += size
     return kind(**values), (skip_tagged_fields(data, at) if kind.__flexible__ else at) - start
@@ -50,11 +51,13 @@ def skip_tagged_fields(data: bytes | memoryview, at: int) -> int:
 
 
 @cache
-def _readers(kind: type[Entity]) -> list[tuple[str, _Reader]]:
-    return [(each.name, _reader(kind, each)) for each in fields(kind) if "tag" not in each.metadata]
+def _readers(kind: type[Entity], own: _OwnReaders) -> list[tuple[str, _Reader]]:
+    return [(each.name, _reader(kind, each, own)) for each in fields(kind) if "tag" not in each.metadata]
 
 
-def _reader(kind: type[Entity], field: Field[Any]) -> _Reader:
+def _reader(kind: type[Entity], field: Field[Any], own: _OwnReaders) -> _Reader:
+    if read := dict(own).get(field.name):
+        return read
     if field.metadata.get("kafka_type") == "error_code":
         return readers.read_int16
     is_nullable = isinstance(field.type, UnionType)
@@ -63,7 +66,7 @@ def _reader(kind: type[Entity], field: Field[Any]) -> _Reader:
     inner: Any = get_args(declared)[0] if is_array else declared
     if not is_dataclass(inner):
         return get_field_reader(kind, field, is_request_header=False, is_tagged_field=False)
-    read = partial(_read_entity, inner)  # type: ignore[arg-type]
+    read = partial(_read_entity, inner, own)  # type: ignore[arg-type]
     if is_array:
         return (readers.compact_array_reader if kind.__flexible__ else readers.legacy_array_reader)(read)
     return partial(_read_nullable, read) if is_nullable else read

@@ -12,10 +12,19 @@ from uuid import UUID
 
 from aiokafka.protocol import fetch
 from aiokafka.protocol.api import Request
-from aiokafka.protocol.types import UnsignedVarInt32
-from kio.serial.readers import read_unsigned_varint
 
 from kafka2bq.kafka.protocol.entities import skip_tagged_fields
+from kafka2bq.kafka.protocol.lengths import (
+    ID_BYTES,
+    INT32,
+    MORE,
+    NO_TAGS,
+    flexible_string,
+    length,
+    read_length,
+    read_string,
+    string,
+)
 from kafka2bq.kafka.protocol.typed import PackedRequest
 from kafka2bq.model import Partition
 
@@ -24,7 +33,6 @@ READ_COMMITTED = 1
 _CONSUMER = _UNKNOWN = _NO_SESSION_EPOCH = -1
 _LEADER_EPOCHS, _RACKS, _TOPIC_IDS = 9, 11, 13  # the versions that brought them
 
-_INT16, _INT32 = struct.Struct(">h"), struct.Struct(">i")
 _REQUEST = struct.Struct(">iiiibii")  # replica, wait, least and most bytes, isolation, session and its epoch
 _ASKED = struct.Struct(">iqqi")  # partition, offset, log start, most bytes
 _ASKED_WITH_EPOCH = struct.Struct(">iiqqi")
@@ -34,13 +42,10 @@ _SERVED = struct.Struct(">ih8xq8xi")
 _ABORTED = struct.Struct(">qq")  # producer id, first offset
 _REPLICA_AND_SIZE = struct.Struct(">ii")
 
-# From version 12, a length is a varint that is one too high, and each structure ends with tagged fields.
+# Versions from 12 are flexible.
 _ASKED_BY_ID = struct.Struct(">iiqiqix")  # partition, epoch, offset, last epoch, log start, most bytes
 _SERVED_BY_ID = struct.Struct(">ih8xq8xB")  # as above, with the first byte of the number of transactions
 _REPLICA_AND_BYTE = struct.Struct(">iB")  # the first of the size
-_MORE = 0x80  # in a byte of a varint
-_NO_TAGS = b"\0"
-_ID_BYTES = 16
 
 Asked = tuple[Partition, int, int]  # with the offset and the most bytes
 # topic, partition, error code, last stable offset, aborted transactions, a nearer replica or -1, batches.
@@ -89,15 +94,15 @@ class Fetch(
         if not (lowest <= _TOPIC_IDS <= highest and len(ids) == len(self._ids)):
             return super().prepare(versions)
         topics = [_topic_by_id(ids[name], run) for name, run in self._runs]
-        rack, forgotten = self._rack.encode(), _length(0)
-        parts = [self._head, _length(len(topics)), *topics, forgotten, _length(len(rack)), rack, _NO_TAGS]
+        rack, forgotten = flexible_string(self._rack), length(0)
+        parts = [self._head, length(len(topics)), *topics, forgotten, rack, NO_TAGS]
         return _FetchById(b"".join(parts), {each: topic for topic, each in ids.items()})
 
     def build(self, request_struct_class: Any) -> "_FetchByName":
         version = request_struct_class.API_VERSION
         topics = [_topic(name, run, version) for name, run in self._runs]
-        forgotten, rack = _INT32.pack(0), _string(self._rack) if version >= _RACKS else b""
-        body = b"".join([self._head, _INT32.pack(len(topics)), *topics, forgotten, rack])
+        forgotten, rack = INT32.pack(0), string(self._rack) if version >= _RACKS else b""
+        body = b"".join([self._head, INT32.pack(len(topics)), *topics, forgotten, rack])
         return _FetchByName(self.API_KEY, version, is_flexible=False, body=body)
 
 
@@ -105,14 +110,12 @@ class _FetchByName(PackedRequest):
     def decode(self, data: memoryview) -> FetchAnswer:
         has_replica = self.API_VERSION >= _RACKS
         throttle_time_ms, error_code = _ANSWER.unpack_from(data)
-        (topics,) = _INT32.unpack_from(data, _ANSWER.size)
-        at = _ANSWER.size + _INT32.size
+        (topics,) = INT32.unpack_from(data, _ANSWER.size)
+        at = _ANSWER.size + INT32.size
         served: list[Served] = []
         for _ in range(topics):
-            start = at + _INT16.size
-            at = start + _INT16.unpack_from(data, at)[0]
-            topic, (count,) = str(data[start:at], "utf-8"), _INT32.unpack_from(data, at)
-            at += _INT32.size
+            topic, at = read_string(data, at)
+            (count,), at = INT32.unpack_from(data, at), at + INT32.size
             for _ in range(count):
                 number, code, end, transactions = _SERVED.unpack_from(data, at)
                 at += _SERVED.size
@@ -124,7 +127,7 @@ class _FetchByName(PackedRequest):
                     replica, size = _REPLICA_AND_SIZE.unpack_from(data, at)
                     start = at + _REPLICA_AND_SIZE.size
                 else:
-                    replica, (size,), start = _UNKNOWN, _INT32.unpack_from(data, at), at + _INT32.size
+                    replica, (size,), start = _UNKNOWN, INT32.unpack_from(data, at), at + INT32.size
                 at = start + size if size > 0 else start
                 served.append((topic, number, code, end, aborted, replica, data[start:at].tobytes()))
         return FetchAnswer(error_code, served, throttle_time_ms)
@@ -137,11 +140,11 @@ class _FetchById(PackedRequest):
 
     def decode(self, data: memoryview) -> FetchAnswer:
         throttle_time_ms, error_code = _ANSWER.unpack_from(data)
-        topics, at = _read_length(data, _ANSWER.size)
+        topics, at = read_length(data, _ANSWER.size)
         served: list[Served] = []
         for _ in range(topics):
-            topic = self._names[data[at : at + _ID_BYTES].tobytes()]
-            count, at = _read_length(data, at + _ID_BYTES)
+            topic = self._names[data[at : at + ID_BYTES].tobytes()]
+            count, at = read_length(data, at + ID_BYTES)
             for _ in range(count):
                 number, code, end, transactions = _SERVED_BY_ID.unpack_from(data, at)
                 at += _SERVED_BY_ID.size
@@ -150,12 +153,12 @@ class _FetchById(PackedRequest):
                     aborted, at = _read_aborted(data, at - 1)
                 replica, size = _REPLICA_AND_BYTE.unpack_from(data, at)
                 start = at + _REPLICA_AND_BYTE.size
-                if size < _MORE:
+                if size < MORE:
                     at = start + size - 1 if size else start
-                elif data[start] < _MORE:  # Sizes up to 16 KiB are too many to spend a call on each.
-                    start, at = start + 1, start + size - _MORE + data[start] * _MORE
+                elif data[start] < MORE:  # Sizes up to 16 KiB are too many to spend a call on each.
+                    start, at = start + 1, start + size - MORE + data[start] * MORE
                 else:
-                    size, start = _read_length(data, start - 1)
+                    size, start = read_length(data, start - 1)
                     at = start + size
                 served.append((topic, number, code, end, aborted, replica, data[start:at].tobytes()))
                 at = skip_tagged_fields(data, at) if data[at] else at + 1
@@ -164,7 +167,7 @@ class _FetchById(PackedRequest):
 
 
 def _read_aborted(data: memoryview, at: int) -> tuple[list[tuple[int, int]], int]:
-    count, at = _read_length(data, at)
+    count, at = read_length(data, at)
     aborted = []
     for _ in range(count):
         aborted.append(_ABORTED.unpack_from(data, at))
@@ -172,20 +175,10 @@ def _read_aborted(data: memoryview, at: int) -> tuple[list[tuple[int, int]], int
     return aborted, at
 
 
-def _read_length(data: memoryview, at: int) -> tuple[int, int]:
-    """Returns where it ends too."""
-    value, size = read_unsigned_varint(data, at)
-    return value - 1, at + size
-
-
-def _length(count: int) -> bytes:
-    return bytes([count + 1] if count + 1 < _MORE else UnsignedVarInt32.encode(count + 1))
-
-
 def _topic_by_id(topic_id: bytes, asked: Iterable[Asked]) -> bytes:
     pack = _ASKED_BY_ID.pack
     entries = [pack(each[1], _UNKNOWN, at, _UNKNOWN, _UNKNOWN, most) for each, at, most in asked]
-    return b"".join([topic_id, _length(len(entries)), *entries, _NO_TAGS])
+    return b"".join([topic_id, length(len(entries)), *entries, NO_TAGS])
 
 
 def _topic(name: str, asked: Iterable[Asked], version: int) -> bytes:
@@ -193,8 +186,4 @@ def _topic(name: str, asked: Iterable[Asked], version: int) -> bytes:
         entries = [_ASKED_WITH_EPOCH.pack(each[1], _UNKNOWN, at, _UNKNOWN, most) for each, at, most in asked]
     else:
         entries = [_ASKED.pack(each[1], at, _UNKNOWN, most) for each, at, most in asked]
-    return b"".join([_string(name), _INT32.pack(len(entries)), *entries])
-
-
-def _string(text: str) -> bytes:
-    return _INT16.pack(len(encoded := text.encode())) + encoded
+    return b"".join([string(name), INT32.pack(len(entries)), *entries])

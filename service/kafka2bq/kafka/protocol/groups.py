@@ -41,38 +41,6 @@ class ConsumerGroupHeartbeatRequest(TypedRequest):
 
 
 @dataclass(frozen=True)
-class ConsumerGroupCommitRequest(TypedRequest):
-    """OffsetCommit, in the versions that take a member epoch. From 10 it names topics by id."""
-
-    API_KEY = 8
-    VERSIONS = range(9, 11)
-
-    group_id: str
-    member_id: str
-    epoch: int
-    topics: Sequence[tuple[str, Sequence[tuple[int, int, str]]]]  # with partition, offset and metadata
-    topic_ids: Mapping[str, UUID]
-
-    def payload(self, layout: ModuleType) -> Any:
-        def entry(number: int, offset: int, metadata: str) -> Any:
-            return layout.OffsetCommitRequestPartition(
-                partition_index=number, committed_offset=offset, committed_metadata=metadata
-            )
-
-        def topic(name: str, entries: Sequence[tuple[int, int, str]]) -> Any:
-            is_by_id = hasattr(layout.OffsetCommitRequestTopic, "topic_id")
-            key = {"topic_id": self.topic_ids[name]} if is_by_id else {"name": name}
-            return layout.OffsetCommitRequestTopic(**key, partitions=tuple(entry(*each) for each in entries))
-
-        return layout.OffsetCommitRequest(
-            group_id=self.group_id,
-            member_id=self.member_id,
-            generation_id_or_member_epoch=self.epoch,
-            topics=tuple(topic(*each) for each in self.topics),
-        )
-
-
-@dataclass(frozen=True)
 class ConsumerGroupDescribeRequest(TypedRequest):
     API_KEY = 69
     VERSIONS = range(1)

@@ -26,11 +26,18 @@ class TypedRequest(ABC):
         """`layout` holds kio's classes for one version of the request."""
 
     def prepare(self, versions: Mapping[int, tuple[int, int]]) -> "PackedRequest":
-        lowest, highest = versions.get(self.API_KEY, (0, -1))
-        if (version := min(highest, self.VERSIONS[-1])) < max(lowest, self.VERSIONS[0]):
-            raise IncompatibleBrokerVersion(type(self).__name__)
+        version = common_version(self, versions)
         payload = self.payload(load_payload_module(self.API_KEY, version, EntityType.request))
         return PackedRequest(self.API_KEY, version, payload.__flexible__, pack(payload))
+
+
+def common_version(request: Any, versions: Mapping[int, tuple[int, int]]) -> int:
+    """The highest of the request's `VERSIONS` that a broker knows."""
+    lowest, highest = versions.get(request.API_KEY, (0, -1))
+    version: int = min(highest, request.VERSIONS[-1])
+    if version < max(lowest, request.VERSIONS[0]):
+        raise IncompatibleBrokerVersion(type(request).__name__)
+    return version
 
 
 class PackedRequest:
