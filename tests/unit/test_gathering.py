@@ -19,6 +19,8 @@ from tests.unit.support import in_virtual_time
 class Writer:
     """It has one row, which is acknowledged `seconds` after it is hurried."""
 
+    has_row = True
+
     def __init__(self, seconds):
         self.seconds, self.state, self.held, self.hurried_at = seconds, None, None, None
 
@@ -26,12 +28,12 @@ class Writer:
         self.held = nbytes
 
     def hurry(self):
-        if self.hurried_at is None:
+        if self.has_row and self.hurried_at is None:
             self.hurried_at = now()
             asyncio.get_running_loop().call_later(self.seconds, self.state.ledger.finish, 0, 1)
 
 
-def partitions(exactly_once, at_least_once=0, append_seconds=0.1):
+def partitions(exactly_once, at_least_once=0, append_seconds=0.1, chunks=()):
     writers, states = [Writer(append_seconds) for _ in range(exactly_once + at_least_once)], {}
     for number, writer in enumerate(writers):
         delivery = ExactlyOnce(writer, UnflushedRows()) if number < exactly_once else AtLeastOnce(writer)
@@ -40,7 +42,7 @@ def partitions(exactly_once, at_least_once=0, append_seconds=0.1):
         )
         writer.state.phase = Phase.STREAMING
     fetcher = SimpleNamespace(is_collecting=False, linger=SimpleNamespace())
-    positions = dict.fromkeys(states, SimpleNamespace(offset=1))
+    positions = dict.fromkeys(states, SimpleNamespace(offset=1, chunks=chunks))
     return Gathering(states, positions, fetcher, Budget(64 * MiB)), fetcher, writers
 
 
@@ -65,6 +67,24 @@ async def test_commit_waits_for_the_fetch_and_then_for_the_appends():
     assert all(each.hurried_at >= 0.1 and each.state.ledger.acknowledged == 1 for each in writers)
     assert now() == pytest.approx(0.2, abs=0.05)
     assert (sum(each.held for each in writers), fetcher.linger.needed_at) == (8 * MiB, 1)
+
+
+@in_virtual_time
+async def test_rows_that_are_encoded_while_the_commit_waits_are_hurried_too():
+    gathering, _, writers = partitions(32, chunks=(chunks := ["fetched"]))
+    for writer in writers:
+        writer.has_row = False
+
+    def encode():
+        chunks.clear()
+        for writer in writers:
+            writer.has_row = True
+
+    asyncio.get_running_loop().call_later(0.1, encode)
+    await gathering.gather(1, lambda: False)
+
+    assert {each.state.ledger.acknowledged for each in writers} == {1}
+    assert now() == pytest.approx(0.2, abs=0.05)
 
 
 @in_virtual_time

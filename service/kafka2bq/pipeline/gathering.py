@@ -49,14 +49,20 @@ class Gathering:
             return
         began = now()
         await wait_while(lambda: self._fetcher.is_collecting and not is_cut_short(), began + _FETCH_SECONDS)
-        fetched = {state: each.offset for state in writers if (each := self._positions.get(state.partition))}
+        unhurried = {state: each for state in writers if (each := self._positions.get(state.partition))}
+        fetched = {state: position.offset for state, position in unhurried.items()}
+
+        def is_done(state: PartitionState) -> bool:
+            return state.phase is not Phase.STREAMING or state.ledger.acknowledged >= fetched[state]
 
         def hurry_the_rest() -> bool:
             """Returns whether there are any. Some may have been encoded since the last call."""
-            for state, offset in list(fetched.items()):
+            for state, position in list(unhurried.items()):
                 writers[state].hurry()
-                if state.phase is not Phase.STREAMING or state.ledger.acknowledged >= offset:
-                    del fetched[state]
+                if not position.chunks or state not in fetched or is_done(state):
+                    del unhurried[state]
+            while fetched and is_done(next(reversed(fetched))):
+                fetched.popitem()
             return bool(fetched)
 
         await wait_while(lambda: hurry_the_rest() and not is_cut_short(), began + _FETCH_AND_APPEND_SECONDS)
