@@ -15,7 +15,7 @@ from kafka2bq.model import BlockedError, Failure, Stopped
 from kafka2bq.pipeline.catch_up import Progress
 from kafka2bq.pipeline.context import Context, open_context
 from kafka2bq.pipeline.service import Service, Summary
-from kafka2bq.runtime import Supervisor, tune_memory
+from kafka2bq.runtime import Supervisor, tune_memory, use_huge_pages
 from kafka2bq.telemetry import configure_logs, flush_logs, log, metrics, serving
 from kafka2bq.topic_encoder import engine_for
 
@@ -72,6 +72,7 @@ def launch(config: Config, job: Callable[[Context, asyncio.Event], Awaitable[T]]
     if not structlog.is_configured():
         configure_logs()
     tune_memory()
+    use_huge_pages(config.flow.max_in_flight_bytes * 3 // 2)
     try:
         return uvloop.run(main())
     finally:

@@ -1,7 +1,7 @@
 """What asyncio lacks: supervised tasks, a byte budget and patient retries."""
 
 from kafka2bq.runtime.budget import Account, Budget, Lease
-from kafka2bq.runtime.memory import tune_memory
+from kafka2bq.runtime.memory import tune_memory, use_huge_pages
 from kafka2bq.runtime.rate_limiter import RateLimiter
 from kafka2bq.runtime.retry import retry_forever
 from kafka2bq.runtime.tasks import Supervisor, now, run_until, wait_for_signal, wait_while
@@ -16,6 +16,7 @@ __all__ = [
     "retry_forever",
     "run_until",
     "tune_memory",
+    "use_huge_pages",
     "wait_for_signal",
     "wait_while",
 ]

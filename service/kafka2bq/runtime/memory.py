@@ -2,11 +2,13 @@
 
 import ctypes
 import gc
+import mmap
 import platform
 
 from kafka2bq.units import MiB
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
+_DEFAULT_MMAP_MAX = 65_536
 _YOUNG_OBJECTS = 20_000
 
 
@@ -19,3 +21,22 @@ def tune_memory() -> None:
         mallopt(_M_MMAP_THRESHOLD, 16 * MiB)
         mallopt(_M_TRIM_THRESHOLD, 64 * MiB)
         mallopt(_M_ARENA_MAX, 1)  # Each of gRPC's threads would keep free memory of its own.
+
+
+def use_huge_pages(nbytes: int) -> None:
+    """For the heap's next `nbytes`, where the kernel allows it. They take no memory until they are used.
+
+    Buffers in flight span far more small pages than the processor keeps addresses for.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype, libc.malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
+    libc.mallopt(_M_MMAP_MAX, 0)
+    if start := libc.malloc(nbytes):
+        libc.malloc(4 * MiB)  # It stays at the top, or the heap would shrink again and forget our advice.
+        libc.madvise(
+            ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(nbytes), mmap.MADV_HUGEPAGE
+        )
+        libc.free(ctypes.c_void_p(start))
+    libc.mallopt(_M_MMAP_MAX, _DEFAULT_MMAP_MAX)
