@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from sys import intern
 from typing import Any, Literal, Self
 
 from kafka2bq.limits import NUMERIC_DIGITS, Digits
@@ -40,7 +41,7 @@ class Column:
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "type", _SYNONYMS.get(self.type.upper(), self.type.upper()))
+        object.__setattr__(self, "type", intern(_SYNONYMS.get(self.type.upper(), self.type.upper())))
 
     @classmethod
     def from_api(cls, resource: Mapping[str, Any]) -> Self:
@@ -48,10 +49,10 @@ class Column:
         return cls(
             name=rest.pop("name"),
             type=rest.pop("type"),
-            mode=(rest.pop("mode", None) or "NULLABLE").upper(),
+            mode=intern((rest.pop("mode", None) or "NULLABLE").upper()),
             fields=tuple(map(cls.from_api, rest.pop("fields", None) or ())),
             description=rest.pop("description", None),
-            extra=rest,
+            extra=rest or {},  # An emptied dict keeps its size, and columns are many.
         )
 
     def to_api(self) -> dict[str, Any]:

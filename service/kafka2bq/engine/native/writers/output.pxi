@@ -62,6 +62,13 @@ cdef bytes take_output(Output* out):
     return taken
 
 
+cdef bytes keep_output(Output* out):
+    """The same, for bytes that live long. A few of them at the start of each large gap would fragment the heap."""
+    if written(out) < out.end - out.at and not move_output(out, written(out)):
+        raise MemoryError
+    return take_output(out)
+
+
 cdef bint move_output(Output* out, Py_ssize_t capacity) noexcept:
     cdef PyObject* owner = new_bytes(NULL, capacity)
     if owner == NULL:

@@ -61,7 +61,7 @@ cdef class RowsBuilder:
             ends.data.as_longlongs[i], record_ends.data.as_longlongs[i] = entry.end, entry.record_end
             offsets.data.as_longlongs[i], timestamps.data.as_longlongs[i] = entry.offset, entry.timestamp
         self.drop_row()
-        data, bodies = take_output(&self.out), take_output(&self.records)
+        data, bodies = keep_output(&self.out), keep_output(&self.records)
         return rows.Rows(schema, data, ends, offsets, timestamps, bodies, record_ends)
 
     cdef array.array numbers(self):
