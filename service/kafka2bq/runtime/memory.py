@@ -4,6 +4,7 @@ import ctypes
 import gc
 import mmap
 import platform
+from functools import cache
 
 from kafka2bq.units import MiB
 
@@ -23,6 +24,7 @@ def tune_memory() -> None:
         mallopt(_M_ARENA_MAX, 1)  # Each of gRPC's threads would keep free memory of its own.
 
 
+@cache  # A program may launch one job after another.
 def use_huge_pages(nbytes: int) -> None:
     """For the heap's next `nbytes`, where the kernel allows it. They take no memory until they are used.
 
