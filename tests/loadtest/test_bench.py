@@ -46,6 +46,12 @@ def test_warm_up_and_read_ahead_stay_out_of_the_score():
     assert not score.is_whole_trial
 
 
+def test_exactly_once_is_timed_once_each_partition_can_have_its_stream():
+    names = "exactly_once", "storage_write", "java_storage_write"
+
+    assert [CONTENDERS[name].warm_up_on(320) for name in names] == [10, 0, 20]
+
+
 def test_the_warm_up_counts_from_the_first_row():
     assert [mark.rows for mark in TRIAL.window(read_ahead=0, warm_up_seconds=10)] == [600, 700, 800, 900]
 

@@ -22,7 +22,8 @@ class WindowCase(BenchCase):
 
     def score(self) -> Score:
         setup, contender, scale = self.setup, self.contender, self.setup.scale
-        read_ahead, warm_up = self._read_ahead() * scale, contender.warm_up_seconds * scale
+        read_ahead = self._read_ahead() * scale
+        warm_up = contender.warm_up_on(setup.topics.partitions) * scale
         while True:
             records = self._rate * (warm_up + _RUNNING_SECONDS * scale) + read_ahead
             trial = setup.trial(contender, records)
