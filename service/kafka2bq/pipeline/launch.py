@@ -15,9 +15,12 @@ from kafka2bq.model import BlockedError, Failure, Stopped
 from kafka2bq.pipeline.catch_up import Progress
 from kafka2bq.pipeline.context import Context, open_context
 from kafka2bq.pipeline.service import Service, Summary
-from kafka2bq.runtime import Supervisor, tune_memory, use_huge_pages
+from kafka2bq.runtime import Supervisor, trim_heap_above, tune_memory, use_huge_pages
 from kafka2bq.telemetry import configure_logs, flush_logs, log, metrics, serving
 from kafka2bq.topic_encoder import engine_for
+from kafka2bq.units import MiB
+
+_BASE_BYTES = 256 * MiB  # that the manual allows besides the budget and the copies of requests
 
 T = TypeVar("T")
 
@@ -62,6 +65,7 @@ def launch(config: Config, job: Callable[[Context, asyncio.Event], Awaitable[T]]
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with open_context(config) as context, Supervisor() as supervisor:
+            supervisor.spawn_daemon(trim_heap_above(_BASE_BYTES + config.flow.max_in_flight_bytes))
             if grace is not None:
                 supervisor.spawn_daemon(enforce(stop, grace))
             try:
