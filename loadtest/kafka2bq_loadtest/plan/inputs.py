@@ -11,7 +11,7 @@ Mode: TypeAlias = Literal["insert_all", "storage_write", "exactly_once"]
 DAY = 86_400
 ASSUMED_RECORD_BYTES = 460  # a beacon
 # Records per CPU-second in `loadtest bench --workload beacons`. Renew them with docs/performance.md.
-BENCHMARK: dict[Mode, int] = {"insert_all": 507_000, "storage_write": 786_000, "exactly_once": 716_000}
+BENCHMARK: dict[Mode, int] = {"insert_all": 493_000, "storage_write": 779_000, "exactly_once": 782_000}
 
 
 @dataclass(frozen=True)
