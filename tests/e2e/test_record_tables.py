@@ -104,7 +104,11 @@ def test_slow_table_keeps_within_a_small_budget_and_a_rebalance_loses_nothing(jo
     second = job.command()
 
     wait_for(first, "in_flight_bytes", lambda held: 2**18 < held < 1.1 * 2**20)
-    assert job.committed() == {0: 0, 1: 0}
+    committed = job.committed()
+    for partition in 0, 1:  # Each begins with an order, for which alone a step may have had room.
+        assert committed[partition] == 0 or (
+            committed[partition] == 1 and 20_000 * partition in ids(job, "Order")
+        )
     job.bigquery.clear_faults()
     second.wait_for("assigned")
     job.wait_until_committed(second)
