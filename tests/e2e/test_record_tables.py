@@ -97,18 +97,14 @@ def test_rows_refused_by_one_table_while_another_is_blocked_become_one_dead_lett
 def test_slow_table_keeps_within_a_small_budget_and_a_rebalance_loses_nothing(job):
     job.configure(bigquery=MODES["storage_write"], flow={"max_in_flight_bytes": "1MiB"})
     job.inject("hang", table=f"{job.table}_Refund")
-    for partition in 0, 1:
-        job.send(alternating(job, 20_000, 20_000 * partition), partition)
+    for partition in 0, 1:  # A refund comes first, so no offset can move.
+        job.send(alternating(job, 20_000, 20_000 * partition)[::-1], partition)
     first = job.start()
     wait_for(first, "record_table_rows_total", bool)
     second = job.command()
 
     wait_for(first, "in_flight_bytes", lambda held: 2**18 < held < 1.1 * 2**20)
-    committed = job.committed()
-    for partition in 0, 1:  # Each begins with an order, for which alone a step may have had room.
-        assert committed[partition] == 0 or (
-            committed[partition] == 1 and 20_000 * partition in ids(job, "Order")
-        )
+    assert job.committed() == {0: 0, 1: 0}
     job.bigquery.clear_faults()
     second.wait_for("assigned")
     job.wait_until_committed(second)
