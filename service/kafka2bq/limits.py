@@ -15,6 +15,7 @@ MAX_DESCRIPTION_LENGTH = 1024
 MAX_INSERT_ID_LENGTH = 128
 NUMERIC_DIGITS = {"NUMERIC": Digits(29, 9), "BIGNUMERIC": Digits(38, 38)}
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # 0001-01-01 and 9999-12-31, in days since 1970
+STREAMS_PER_SECOND = 32  # that we create. Above 40, Google takes up to 25 s for each.
 
 MAX_ROW_BYTES = 10_000_000  # leaves room for the rest of a 10 MiB request
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024

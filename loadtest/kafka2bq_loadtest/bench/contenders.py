@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
+from kafka2bq.limits import STREAMS_PER_SECOND
 from kafka2bq.units import MiB
 from kafka2bq_loadtest import commits
 from kafka2bq_loadtest.peers import java
 from kafka2bq_loadtest.service import KAFKA2BQ_RUN, MODES
-
-_STREAMS_PER_SECOND = 32  # that kafka2bq creates
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Contender:
     def warm_up_on(self, partitions: int) -> float:
         """Seconds from its first row. Under exactly-once, partitions get their streams in turn."""
         is_exactly_once = self.overrides.get("bigquery") == MODES["exactly_once"]
-        return partitions / _STREAMS_PER_SECOND if is_exactly_once else self.warm_up_seconds
+        return partitions / STREAMS_PER_SECOND if is_exactly_once else self.warm_up_seconds
 
     def beside(self, commit: Commit | None) -> list[Self]:
         """This contender, followed by its twin if it is kafka2bq or its producer, and there is a commit."""

@@ -16,13 +16,12 @@ from kafka2bq.bigquery.storage.channels import Channels
 from kafka2bq.bigquery.storage.connection import Connection
 from kafka2bq.bigquery.storage.status import Code, Status
 from kafka2bq.bigquery.table import Table
+from kafka2bq.limits import STREAMS_PER_SECOND
 from kafka2bq.model import TableId, TransientError
 from kafka2bq.runtime import now
 
 _SERVICE = "/google.cloud.bigquery.storage.v1.BigQueryWrite"
-# Above 40 a second, Google takes up to 25 s for each. One that we give up on still counts against the quota.
-_CREATIONS_PER_SECOND = 32
-_CREATE_SECONDS = 180
+_CREATE_SECONDS = 180  # A stream that we give up on still counts against the quota.
 _FLUSH_SECONDS = _LOOK_UP_SECONDS = 10
 
 
@@ -42,7 +41,7 @@ class WriteApi:
     async def create_stream(self, table: TableId) -> str:
         """A BUFFERED stream: its rows are invisible until they are flushed."""
         turn = max(self._next_creation, now())
-        self._next_creation = turn + 1 / _CREATIONS_PER_SECOND
+        self._next_creation = turn + 1 / STREAMS_PER_SECOND
         await asyncio.sleep(turn - now())
         request = types.CreateWriteStreamRequest.pb()(
             parent=table_name(table), write_stream={"type_": "BUFFERED"}
