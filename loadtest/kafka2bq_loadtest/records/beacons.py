@@ -65,7 +65,8 @@ class Beacons:
         self.schema = BEACON_SCHEMAS[format].read_text() if format in BEACON_SCHEMAS else ""
         self._seed = seed
         self._writer = beacon_writer(format, self.schema)
-        self._templates = pooled(self._new_templates(Random(seed)))
+        keys, halves = itertools.tee(self._new_templates(Random(seed)))
+        self._keys, self._halves = pooled(key for key, _ in keys), pooled(each for _, each in halves)
         self._serials = itertools.count()
 
     def take(self, count: int) -> list[Record]:
@@ -74,9 +75,8 @@ class Beacons:
             # No template comes up twice within a pool's length, so one serial keeps all their ids apart.
             serial = b"%0*x" % (SERIAL_DIGITS, next(self._serials))
             stamp = self._writer.stamp(serial, time.time_ns() // 1_000_000)
-            records += [
-                (key, stamp.join(halves)) for key, halves in itertools.islice(self._templates, wanted)
-            ]
+            keys, halves = itertools.islice(self._keys, wanted), itertools.islice(self._halves, wanted)
+            records += zip(keys, map(stamp.join, halves), strict=True)
         return records
 
     def divide(self, parts: int) -> list[Recipe]:
